@@ -1,0 +1,242 @@
+"""The event algebra: potential outcomes, and what can be said of them."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pocbounds.core.levels import Level, Levels, as_level
+from pocbounds.core.notation import LATEX_OPERATORS, latex_symbol, quoted_level, quoted_name
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+# Gives each unit's value of a variable, as positions in its levels. The arrays broadcast.
+Positions = Callable[["Variable"], Any]
+
+
+@dataclass(frozen=True)
+class Word:
+    """A bare word of query text, until the problem says whether it is a level or a variable."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A variable as it is, or as it would be under interventions: `Y`, `Y[X=1, M=M[X=0]]`."""
+
+    name: str
+    do: tuple[tuple[str, "Value"], ...] = ()
+
+    def under(self, settings: Mapping[str, object] | None = None, /, **more: object) -> "Variable":
+        """This variable with others set to levels, or to the values of potential outcomes."""
+        merged = {**dict(self.do), **(settings or {}), **more}
+        return Variable(self.name, tuple((name, _value(merged[name])) for name in sorted(merged)))
+
+    def compare(self, comparison: str, other: object) -> "Comparison":
+        return Comparison(self, comparison, _value(other))
+
+    def equals(self, other: object) -> "Comparison":
+        return self.compare("=", other)
+
+    def differs(self, other: object) -> "Comparison":
+        return self.compare("!=", other)
+
+    def __lt__(self, other: object) -> "Comparison":
+        return self.compare("<", other)
+
+    def __le__(self, other: object) -> "Comparison":
+        return self.compare("<=", other)
+
+    def __gt__(self, other: object) -> "Comparison":
+        return self.compare(">", other)
+
+    def __ge__(self, other: object) -> "Comparison":
+        return self.compare(">=", other)
+
+    def nested(self) -> Iterator["Variable"]:
+        """This variable, and every one that gives a value to its interventions."""
+        yield self
+        for _, value in self.do:
+            if isinstance(value, Variable):
+                yield from value.nested()
+
+    def names(self) -> set[str]:
+        return {name for each in self.nested() for name in (each.name, *dict(each.do))}
+
+    def __str__(self) -> str:
+        settings = ", ".join(f"{quoted_name(name)}={_text(value)}" for name, value in self.do)
+        return quoted_name(self.name) + (f"[{settings}]" if settings else "")
+
+    def latex(self) -> str:
+        settings = ", ".join(f"{latex_symbol(name)}={_latex(value)}" for name, value in self.do)
+        return latex_symbol(self.name) + (f"_{{{settings}}}" if settings else "")
+
+
+Value = Level | Variable | Word
+
+
+def _value(value: object) -> Value:
+    return value if isinstance(value, Variable | Word) else as_level(value)
+
+
+def _text(value: Value) -> str:
+    if isinstance(value, Word):
+        return value.text
+    return str(value) if isinstance(value, Variable) else quoted_level(value)
+
+
+def _latex(value: Value) -> str:
+    if isinstance(value, Variable):
+        return value.latex()
+    return latex_symbol(value.text if isinstance(value, Word) else value)
+
+
+class Event(ABC):
+    """Something true of some units. Combine events with `&`, `|` and `~`."""
+
+    @abstractmethod
+    def variables(self) -> tuple[Variable, ...]:
+        """The potential outcomes that are compared, each once, in order of appearance."""
+
+    @abstractmethod
+    def holds(self, positions: Positions, levels: Mapping[str, Levels]) -> NDArray[np.bool_]:
+        """For which units the event is true."""
+
+    @abstractmethod
+    def latex(self) -> str: ...
+
+    def __and__(self, other: "Event") -> "Event":
+        return all_of(self, other)
+
+    def __or__(self, other: "Event") -> "Event":
+        return any_of(self, other)
+
+    def __invert__(self) -> "Event":
+        return Not(self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("An event has no truth value. Combine events with &, | and ~.")
+
+
+@dataclass(frozen=True)
+class Comparison(Event):
+    left: Variable
+    operator: str
+    right: Value
+
+    def variables(self) -> tuple[Variable, ...]:
+        other = isinstance(self.right, Variable) and self.right != self.left
+        return (self.left, self.right) if other else (self.left,)  # type: ignore[return-value]
+
+    def holds(self, positions: Positions, levels: Mapping[str, Levels]) -> NDArray[np.bool_]:
+        own = levels[self.left.name]
+        left, right = positions(self.left), self.right
+        if isinstance(right, Variable):
+            other = levels[right.name]
+            if own.numeric and other.numeric:
+                left, value = np.array(own.values)[left], np.array(other.values)[positions(right)]
+            else:
+                shared = [own.index(level) if level in own else -1 for level in other]
+                value = np.array(shared)[positions(right)]
+        elif right in own:
+            value = own.index(right)
+        else:
+            left, value = np.array(own.values)[left], right
+        return np.asarray(OPERATORS[self.operator](left, value))
+
+    def __str__(self) -> str:
+        symbol = "=" if self.operator == "=" else f" {self.operator} "
+        return f"{self.left}{symbol}{_text(self.right)}"
+
+    def latex(self) -> str:
+        return f"{self.left.latex()} {LATEX_OPERATORS[self.operator]} {_latex(self.right)}"
+
+
+@dataclass(frozen=True)
+class _Connective(Event):
+    parts: tuple[Event, ...]
+
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(dict.fromkeys(each for part in self.parts for each in part.variables()))
+
+    def _join(self, separator: str, write: Callable[[Event], str]) -> str:
+        return separator.join(
+            f"({write(part)})" if isinstance(part, _Connective) else write(part)
+            for part in self.parts
+        )
+
+
+class And(_Connective):
+    """All parts hold. With no parts, the event is certain."""
+
+    def holds(self, positions: Positions, levels: Mapping[str, Levels]) -> NDArray[np.bool_]:
+        truths = (part.holds(positions, levels) for part in self.parts)
+        return reduce(operator.and_, truths, np.array(True))
+
+    def __str__(self) -> str:
+        return self._join(", ", str)
+
+    def latex(self) -> str:
+        return self._join(", ", lambda part: part.latex())
+
+
+class Or(_Connective):
+    """Some part holds. With no parts, the event is impossible."""
+
+    def holds(self, positions: Positions, levels: Mapping[str, Levels]) -> NDArray[np.bool_]:
+        truths = (part.holds(positions, levels) for part in self.parts)
+        return reduce(operator.or_, truths, np.array(False))
+
+    def __str__(self) -> str:
+        return self._join(" or ", str)
+
+    def latex(self) -> str:
+        return self._join(r" \lor ", lambda part: part.latex())
+
+
+@dataclass(frozen=True)
+class Not(Event):
+    part: Event
+
+    def variables(self) -> tuple[Variable, ...]:
+        return self.part.variables()
+
+    def holds(self, positions: Positions, levels: Mapping[str, Levels]) -> NDArray[np.bool_]:
+        return ~self.part.holds(positions, levels)
+
+    def __str__(self) -> str:
+        return f"not ({self.part})"
+
+    def latex(self) -> str:
+        return rf"\lnot ({self.part.latex()})"
+
+
+CERTAIN = And(())
+
+
+def _flattened(kind: type[And] | type[Or], events: tuple[Event, ...]) -> Event:
+    parts = dict.fromkeys(
+        part for event in events for part in (event.parts if isinstance(event, kind) else (event,))
+    )
+    return next(iter(parts)) if len(parts) == 1 else kind(tuple(parts))
+
+
+def all_of(*events: Event) -> Event:
+    return _flattened(And, events)
+
+
+def any_of(*events: Event) -> Event:
+    return _flattened(Or, events)

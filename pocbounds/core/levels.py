@@ -1,0 +1,98 @@
+"""The values that a variable takes, and their order."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pocbounds.errors import InputError, unknown
+
+Level = bool | int | float | str
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_TRUTH = {"true": True, "false": False}
+
+
+def as_level(value: object) -> Level:
+    """The one spelling of a value: `1`, `1.0` and `"1"` all become `1`."""
+    if isinstance(value, np.generic):
+        # Through text, so that a 32-bit 0.1 stays 0.1.
+        value = float(str(value)) if isinstance(value, np.floating) else value.item()
+    if isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    text = str(value).strip()
+    if len(text) < 100 and NUMBER.fullmatch(text):
+        return int(text) if text.lstrip("+-").isdigit() else as_level(float(text))
+    return _TRUTH.get(text.casefold(), text)
+
+
+def level_key(value: object) -> Level:
+    """What two spellings of one level share. Letter case does not tell levels apart."""
+    level = as_level(value)
+    return level.casefold() if isinstance(level, str) else level
+
+
+def level_text(level: Level) -> str:
+    """A level as people read it."""
+    return str(level).lower() if isinstance(level, bool) else str(level)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The levels of one variable. `ordered` is false where only the alphabet arranged them."""
+
+    variable: str
+    values: tuple[Level, ...]
+    ordered: bool = True
+    _positions: dict[Level, int] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        positions = {level_key(value): position for position, value in enumerate(self.values)}
+        if len(positions) < len(self.values):
+            raise InputError(f"[levels] {self.variable}: a level is listed twice.")
+        object.__setattr__(self, "_positions", positions)
+
+    @classmethod
+    def seen(cls, variable: str, values: Iterable[object]) -> "Levels":
+        """The levels found in data, in their natural order if they have one."""
+        distinct: dict[Level, Level] = {}
+        for value in values:
+            distinct.setdefault(level_key(value), as_level(value))
+        numeric = not any(isinstance(key, str) for key in distinct)
+        keys = sorted(distinct, key=float if numeric else str)
+        ordered = numeric or set(keys) <= {"no", "yes"}
+        return cls(variable, tuple(distinct[key] for key in keys), ordered)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[Level]:
+        return iter(self.values)
+
+    def __getitem__(self, position: int) -> Level:
+        return self.values[position]
+
+    def __contains__(self, value: object) -> bool:
+        return level_key(value) in self._positions
+
+    @property
+    def numeric(self) -> bool:
+        return not any(isinstance(value, str) for value in self.values)
+
+    def index(self, value: object, place: str = "") -> int:
+        """The position of a level, however it is spelled."""
+        position = self._positions.get(level_key(value))
+        if position is None:
+            raise unknown(f"level of {self.variable}", value, map(level_text, self), place)
+        return position
+
+    def require_order(self, need: str) -> None:
+        if not self.ordered:
+            listed = ", ".join(f'"{value}"' for value in self.values[:12])
+            raise InputError(
+                f"{need} depends on the order of the levels of {self.variable}, which is not "
+                f"known. List them, lowest first, under [levels]: {self.variable} = [{listed}]"
+            )

@@ -1,0 +1,66 @@
+"""A problem after reading: names, levels and tables, all checked against one another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pocbounds.core.diagram import Diagram
+from pocbounds.core.events import Variable
+from pocbounds.core.evidence import Evidence
+from pocbounds.core.levels import Level, Levels
+from pocbounds.errors import InputError
+
+if TYPE_CHECKING:
+    from pocbounds.core.graph import CausalGraph
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """What constraint sets, formulations and derivations know of a problem."""
+
+    treatment: str
+    outcome: str
+    levels: Mapping[str, Levels]
+    tables: tuple[Evidence, ...] = ()
+    diagram: Diagram = Diagram()  # noqa: RUF009
+    graph: CausalGraph | None = None
+    event: Level | None = None
+    treated: Level | None = None
+    control: Level | None = None
+
+    def potential(self, name: str) -> tuple[Variable, ...]:
+        """A variable under each level of the treatment, in the order of those levels."""
+        return tuple(
+            Variable(name, ((self.treatment, level),)) for level in self.levels[self.treatment]
+        )
+
+    def event_level(self) -> Level:
+        """The level of the outcome that the named queries are about."""
+        if self.event is not None:
+            return self.event
+        return self._pair(self.outcome, "event")[1]
+
+    def arms(self) -> tuple[Level, Level]:
+        """The treated and the control level."""
+        treated, control = self.treated, self.control
+        if treated is not None and control is not None:
+            return treated, control
+        levels = self.levels[self.treatment]
+        if len(levels) == 2 and treated is not None:
+            return treated, levels[1 - levels.index(treated)]
+        if len(levels) == 2 and control is not None:
+            return levels[1 - levels.index(control)], control
+        control, treated = self._pair(self.treatment, "treated and control")
+        return treated, control
+
+    def _pair(self, name: str, keys: str) -> tuple[Level, Level]:
+        levels = self.levels[name]
+        if len(levels) != 2:
+            raise InputError(
+                f"{name} has {len(levels)} levels, so the problem must say which is meant: "
+                f"set {keys}."
+            )
+        levels.require_order(f"Without {keys}, the query")
+        return levels[0], levels[1]
