@@ -120,7 +120,7 @@ class _Objects:
         return P(children[0], CERTAIN if children[1] is None else children[1])
 
     def mean(self, children: list[Any]) -> Quantity:
-        return E(children[0], CERTAIN if children[1] is None else children[1])
+        return E(children[0][0], CERTAIN if children[1] is None else children[1])
 
     def named(self, children: list[Any]) -> Quantity:
         name, count = children[0].upper(), children[1]
