@@ -89,6 +89,11 @@ class Levels:
             raise unknown(f"level of {self.variable}", value, map(level_text, self), place)
         return position
 
+    def positions(self, values: Iterable[Level | None]) -> list[int | None]:
+        """The position of each value from `as_level`, and None for those that are not levels."""
+        get = self._positions.get
+        return [get(level_key(v) if isinstance(v, str) else v) for v in values]  # type: ignore[arg-type]
+
     def require_order(self, need: str) -> None:
         if not self.ordered:
             listed = ", ".join(f'"{value}"' for value in self.values[:12])

@@ -1,0 +1,95 @@
+"""How many weighted or clustered units count as one independent unit.
+
+The measure is Rao and Scott's largest generalised design effect: the largest ratio, over all
+linear combinations of cell frequencies, of the variance under the design to that under
+multinomial sampling. Dividing all counts by it makes a likelihood-ratio region conservative.
+"""
+
+import numpy as np
+
+from pocbounds.core.sheet import Codes, Floats, Mask
+
+# With fewer clusters in a group, or behind a cell, the covariance is not estimated.
+_MIN_GROUP_CLUSTERS = 10
+_MIN_CELL_CLUSTERS = 5
+_MAX_EIGENPROBLEM = 500
+_MAX_SCORES = 20_000_000
+
+
+def weight_effect(units: Floats, weights: Floats) -> float:
+    """Kish's design effect of unequal weights."""
+    return float(units.sum() * (units @ weights**2) / (units @ weights) ** 2)
+
+
+def design_effect(
+    cells: Codes, complete: Mask, units: Floats, weights: Floats, clusters: Codes | None
+) -> float:
+    """The design effect of rows that each hold `units` units of one weight, cell and cluster.
+
+    Cells are numbered group by group. `complete` marks a group's cells without missing values.
+    """
+    seen, cell = _renumbered(cells)
+    group_of = _renumbered(seen // len(complete))[1]
+    group = group_of[cell]
+    sizes = np.bincount(group, units)
+    # From here on, the weights of each group add up to one.
+    weights = weights / np.bincount(group, units * weights)[group]
+    shares = np.bincount(cell, units * weights)
+    squares = np.bincount(cell, units * weights**2)
+
+    effect = max(1.0, float((sizes * np.bincount(group_of, squares)).max()))
+    if effect > 1 + 1e-12:
+        ratios = sizes[group_of] * squares / shares
+        starts = np.flatnonzero(np.diff(group_of)) + 1
+        for own, share in zip(np.split(ratios, starts), np.split(shares, starts), strict=True):
+            if own.max() > effect:
+                effect = max(effect, _largest_contrast(own, share))
+    if clusters is None:
+        return effect
+
+    cluster = _renumbered(clusters)[1]
+    count = int(cluster.max()) + 1
+    pairs, pair = _renumbered(group * count + cluster)
+    pair_group, pair_cluster = np.divmod(pairs, count)
+    masses = np.bincount(pair, units * weights)
+    # At worst each cluster is one unit, which it repeats in every group that it reaches.
+    reach = np.bincount(pair_cluster)[pair_cluster]
+    worst = float((sizes * np.bincount(pair_group, masses**2 * reach)).max())
+    fewest = float(1 / np.bincount(pair_group, masses**2).max())
+
+    all_seen = complete[seen % len(complete)].sum() == complete.sum() * len(sizes)
+    affordable = count * len(seen) <= _MAX_SCORES and min(count, len(seen)) <= _MAX_EIGENPROBLEM
+    if fewest >= _MIN_GROUP_CLUSTERS - 1e-9 and all_seen and affordable:
+        scores = np.bincount(cluster * len(seen) + cell, units * weights, count * len(seen))
+        scores = scores.reshape(count, len(seen))
+        if np.count_nonzero(scores, axis=0).min() >= _MIN_CELL_CLUSTERS:
+            by_group = np.zeros((count, len(sizes)))
+            by_group[pair_cluster, pair_group] = masses
+            scores = (scores - by_group[:, group_of] * shares) * np.sqrt(sizes[group_of] / shares)
+            gram = scores.T @ scores if count > len(seen) else scores @ scores.T
+            worst = min(worst, float(np.linalg.eigvalsh(gram)[-1]) * _inflation(fewest))
+    return max(effect, worst)
+
+
+def _renumbered(codes: Codes) -> tuple[Codes, Codes]:
+    """The distinct codes in order, and each code's position among them."""
+    if codes.max() > 4 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    present = np.bincount(codes) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[codes]
+
+
+def _largest_contrast(ratios: Floats, shares: Floats) -> float:
+    """The largest eigenvalue of diag(ratios) on the contrasts, which are normal to √shares."""
+    if len(ratios) > _MAX_EIGENPROBLEM:
+        return float(ratios.max())
+    projection = np.eye(len(shares)) - np.sqrt(np.outer(shares, shares))
+    return float(np.linalg.eigvalsh((projection * ratios) @ projection)[-1])
+
+
+def _inflation(clusters: float) -> float:
+    """The price of a covariance from few clusters: G / (G - 1) times (t / z)² at 99%."""
+    z, freedom = 2.5758, clusters - 1
+    # Fisher's expansion of Student's quantile, divided by the normal one.
+    ratio = 1 + (z**2 + 1) / (4 * freedom) + (5 * z**4 + 16 * z**2 + 3) / (96 * freedom**2)
+    return clusters / freedom * ratio**2

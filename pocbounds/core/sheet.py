@@ -1,0 +1,107 @@
+"""The cells of a frame or a file, column by column, before they mean anything."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Codes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+# Up to this many cells, plain lists are quicker than any call into pandas.
+_SMALL_FRAME = 2_000
+_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+
+
+@lru_cache(maxsize=16_384)
+def name_key(name: str) -> str:
+    """What two spellings of a header share: case, spaces and underscores do not matter."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+@dataclass(eq=False)
+class Sheet:
+    """Named columns of equal length."""
+
+    names: list[str]
+    length: int
+    cells: Callable[[int], "list[Any] | pd.Series"]
+    # Where a user finds a row, such as "line 7".
+    place: Callable[[int], str]
+    # True for text files and workbooks, which may hold empty rows and footnotes.
+    laid_out: bool = False
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+    _coded: dict[int, tuple[Codes, list[Any]]] = field(default_factory=dict)
+
+    def coded(self, position: int) -> tuple[Codes, list[Any]]:
+        """Each row's index into the column's distinct values, and those values."""
+        if position not in self._coded:
+            cells = self.cells(position)
+            if isinstance(cells, list):
+                index: dict[Any, int] = {}
+                listed = [index.setdefault(cell, len(index)) for cell in cells]
+                self._coded[position] = np.array(listed, dtype=np.intp), list(index)
+            else:
+                codes, distinct = pd.factorize(cells)
+                narrow = str(distinct.dtype).lower() == "float32"  # Widening would add digits.
+                values = list(distinct.to_numpy()) if narrow else distinct.tolist()
+                if codes.min() < 0:
+                    codes = np.where(codes < 0, len(values), codes)
+                    values.append(None)
+                self._coded[position] = codes, values
+        return self._coded[position]
+
+    def order(self, position: int) -> list[Any] | None:
+        """The categories of an ordered categorical column."""
+        dtype = getattr(self.cells(position), "dtype", None)
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+            return dtype.categories.tolist()
+        return None
+
+    def plain_numbers(self, position: int) -> Floats | None:
+        """A column of numbers as one array, where that needs no look at single values."""
+        cells = self.cells(position)
+        if isinstance(cells, list):
+            return np.array(cells, dtype=float) if set(map(type, cells)) <= {int, float} else None
+        if cells.dtype.kind in "iu" or str(cells.dtype).lower() == "float64":
+            return cells.to_numpy(dtype=float, na_value=np.nan)
+        return None
+
+
+def frame_sheet(frame: pd.DataFrame) -> Sheet:
+    """A snapshot of a frame, which later changes to the frame do not reach."""
+    index = frame.index
+    if index.name is not None or (index.nlevels > 1 and any(index.names)):
+        named = [name for name in index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(named) if named else frame
+    names = [str(name).strip() for name in frame.columns.tolist()]
+
+    def place(row: int) -> str:
+        return f"row {index[row : row + 1].tolist()[0]}"
+
+    if len(index) * len(names) <= _SMALL_FRAME and all(map(_fits_list, frame.dtypes.tolist())):
+        lists = frame.to_numpy(dtype=object).T.tolist()
+        return Sheet(names, len(index), lists.__getitem__, place)
+    kept = frame.copy(deep=not _COPIES_ON_WRITE)
+    return Sheet(names, len(index), lambda position: kept.iloc[:, position], place)
+
+
+def _fits_list(dtype: Any) -> bool:
+    return not isinstance(dtype, pd.CategoricalDtype) and (dtype.kind != "f" or dtype.itemsize == 8)
+
+
+def rows_sheet(names: list[str], rows: Sequence[Sequence[Any]], **details: Any) -> Sheet:
+    """A sheet from rows, which may stop short of the last columns."""
+
+    @lru_cache(maxsize=8)
+    def cells(position: int) -> list[Any]:
+        return [row[position] if position < len(row) else "" for row in rows]
+
+    return Sheet(names, len(rows), cells, laid_out=True, **details)
