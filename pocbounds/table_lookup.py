@@ -1,0 +1,78 @@
+"""Reads a conditional distribution straight off a study's tables, with no fitting."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from pocbounds.closed_forms import TOLERANCE, Array
+from pocbounds.core.evidence import Evidence
+from pocbounds.core.study import Study
+from pocbounds.errors import ConflictError, InputError
+
+Names = tuple[str, ...]
+
+
+class TableLookup:
+    def __init__(self, study: Study) -> None:
+        self._levels = study.levels
+        self._by_variable: dict[str, list[Evidence]] = defaultdict(list)
+        for table in study.tables:
+            for name in table.variables:
+                self._by_variable[name].append(table)
+
+    def holding(self, names: Names) -> list[Evidence]:
+        """The tables that have all these variables."""
+        fewest = min((self._by_variable[name] for name in names), key=len)
+        return [table for table in fewest if set(names) <= set(table.variables)]
+
+    def conditional(
+        self, columns: Names, given: Names, do: Names = (), ignoring: str | None = None
+    ) -> Array:
+        """P(columns | given), with axes in the order `given`, `columns`; zero where unknown.
+
+        `do` says which of `given` are set. Experiments on `ignoring` count as observation.
+        Exact tables must agree, and come before samples. Samples are pooled.
+        """
+        axes, last = (*given, *columns), tuple(range(-len(columns), 0))
+        shape = [len(self._levels[name]) for name in axes]
+        exact, counts = np.zeros(shape), np.zeros(shape)
+        sources: list[str] = []
+        for table in self.holding(axes):
+            same_world = set(table.do) - {ignoring} == set(do)
+            if not same_world or not set(table.given) <= set(given):
+                continue
+            for values in _margins(table, axes):
+                if table.sample:
+                    counts += values / (table.design_effect or 1)
+                    continue
+                shares = _normalised(values, last)
+                known = exact.any(axis=last, keepdims=True)
+                both = known & shares.any(axis=last, keepdims=True)
+                if np.any(both & (np.abs(shares - exact) > TOLERANCE)):
+                    culprits = list(dict.fromkeys([*sources, table.name]))
+                    raise ConflictError(
+                        f"The tables contradict each other: {table.name} gives another "
+                        f"distribution of {', '.join(columns)} than {', '.join(sources):.200}.",
+                        culprits,
+                    )
+                if np.any(~known & (shares > 0)):
+                    sources.append(table.name)
+                exact = np.where(known, exact, shares)
+        return np.where(exact.any(axis=last, keepdims=True), exact, _normalised(counts, last))
+
+
+def _margins(table: Evidence, axes: Names) -> Array:
+    """The table summed down to `axes`: one array for each arm of its other experiments."""
+    gaps = sorted(table.incomplete.intersection(axes))
+    if gaps or table.rounded:
+        cause = f"missing values of {', '.join(gaps)}" if gaps else "rounded probabilities"
+        raise InputError(f"{table.name} has {cause}, which the closed forms cannot allow for.")
+    kept = (*(name for name in table.do if name not in axes), *axes)
+    values = np.moveaxis(table.values, list(map(table.variables.index, kept)), range(len(kept)))
+    values = values.sum(axis=tuple(range(len(kept), values.ndim)))
+    return values.reshape(-1, *values.shape[-len(axes) :])
+
+
+def _normalised(values: Array, axes: tuple[int, ...]) -> Array:
+    totals = values.sum(axis=axes, keepdims=True)
+    return values / np.where(totals > 0, totals, 1)
