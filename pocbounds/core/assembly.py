@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pocbounds.core.columns import Reader
-from pocbounds.core.conditions import Definition, read_definitions
+from pocbounds.core.definitions import Definition, read_definitions
 from pocbounds.core.diagram import Diagram
 from pocbounds.core.levels import Level, Levels, level_text
 from pocbounds.core.selection import Selection, Vocabulary
@@ -210,7 +210,7 @@ def _check_declared(
         raise InputError(f"{name} has [levels], so it cannot also be latent. Keep one of the two.")
     headers = _headers(selections)
     if name_key(name) not in set(map(name_key, headers)) - set(map(name_key, needed)):
-        raise unknown("variable", name, {**dict.fromkeys(needed), **headers}, "[levels]")
+        raise unknown("variable", name, dict.fromkeys((*needed, *headers)), "[levels]")
 
 
 def _check_nodes(places: Mapping[str, str], graph: CausalGraph) -> None:
@@ -219,7 +219,8 @@ def _check_nodes(places: Mapping[str, str], graph: CausalGraph) -> None:
         if name in graph.latent:
             raise InputError(f"{place}: {name} is latent. Take it out of latent to use it.")
         if name not in nodes:
-            raise unknown("node of the graph", name, graph.nodes, place)
+            error = unknown("node of the graph", name, graph.nodes, place)
+            raise InputError(f"{error} Every variable in use must be a node.")
 
 
 def _chosen(value: object, key: str, levels: Levels) -> Level | None:

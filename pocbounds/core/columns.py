@@ -134,7 +134,7 @@ class Reader:
                 if isinstance(cell, str) and (cell in declared or (signs and cell.strip() == "-")):
                     values[code] = as_level(cell)
         self._blank_out_codes(position, values, declared)
-        if any(
+        if str in map(type, cells) and any(
             isinstance(cell, str) and value is not None and self._needs_mark(cell, value, declared)
             for cell, value in zip(cells, values, strict=True)
         ):
@@ -221,7 +221,7 @@ class Reader:
             if isinstance(cells, pd.Series) and kind != "count":
                 with suppress(ValueError):
                     filled = cells.mask(cells.isin(["", "NA"])).astype("float64[pyarrow]")
-                    return filled.to_numpy(dtype=float, na_value=np.nan)
+                    return np.asarray(filled.to_numpy(dtype=float, na_value=np.nan), dtype=float)
         return numbers
 
     def amounts(self, name: str, kind: str, rows: Mask | None) -> Floats:

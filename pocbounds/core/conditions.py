@@ -1,72 +1,22 @@
 """Conditions on rows, for `where` and `[define]`, in a logic of true, false and undecided."""
 
 import difflib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pocbounds.core.columns import Column, Reader
-from pocbounds.core.diagram import name_list
+from pocbounds.core.definitions import Definition, labels_in, words_in
 from pocbounds.core.events import OPERATORS, And, Comparison, Event, Not, Or, Variable, Word
 from pocbounds.core.levels import Level, Levels, as_level, level_key
 from pocbounds.core.sheet import Floats, Mask
-from pocbounds.core.table import as_condition
 from pocbounds.errors import InputError, unknown
 
 # In this order, `and` is the minimum and `or` the maximum.
 FALSE, UNDECIDED, TRUE = 0, 1, 2
 Truth = NDArray[np.int8]
-
-
-@dataclass(eq=False)
-class Definition:
-    """A variable made from raw columns. It takes the label of the first condition that holds."""
-
-    name: str
-    labels: tuple[Level, ...]
-    conditions: tuple[Event, ...]
-    levels: Levels
-    # The definitions that the conditions may use, which are those written earlier.
-    rank: int
-    # For each label that is compared with a column: True once some table had it, and until then
-    # the error that suggests a slip of the pen.
-    compared: dict[tuple[str, Level], InputError | bool] = field(default_factory=dict)
-
-    def sources(self) -> list[str]:
-        return list({each.name: 0 for event in self.conditions for each in event.variables()})
-
-
-def read_definitions(define: object, declared: Mapping[str, Levels]) -> dict[str, Definition]:
-    if not isinstance(define, Mapping):
-        raise InputError(f"[define] must give a condition for each name, not {define!r:.60}.")
-    definitions = {}
-    for rank, name in enumerate(name_list(list(define), "The keys of [define]")):
-        rule, place = define[name], f"[define] {name}"
-        if isinstance(rule, Mapping):
-            labels = tuple(map(as_level, rule))
-            conditions = tuple(as_condition(rule[key], f"{place}.{key}") for key in rule)
-            if len(set(map(level_key, labels))) < max(len(labels), 2):
-                raise InputError(f"{place} needs two or more labels, all different.")
-            levels = declared.get(name) or Levels(name, labels)
-        else:
-            condition = as_condition(rule, place)
-            levels = declared.get(name) or Levels(name, (False, True))
-            labels = ("yes", "no") if "yes" in levels else (True, False)
-            conditions = (condition, Not(condition))
-        labels = tuple(levels[levels.index(label, place)] for label in labels)
-        definitions[name] = Definition(name, labels, conditions, levels, rank)
-    return definitions
-
-
-def _comparisons(event: Event) -> Iterator[Comparison]:
-    if isinstance(event, Comparison):
-        yield event
-    elif isinstance(event, Not | And | Or):
-        for part in (event.part,) if isinstance(event, Not) else event.parts:
-            yield from _comparisons(part)
 
 
 class Evaluator:
@@ -81,10 +31,16 @@ class Evaluator:
     def raw_columns(self, definition: Definition) -> list[int] | None:
         """The columns from which the table makes a defined variable, if it has them all."""
         if definition.name not in self._raw:
-            found = [self.behind(name, definition.rank) for name in definition.sources()]
+            names = (self.names_in(event, definition.rank) for event in definition.conditions)
+            found = [self.behind(name, definition.rank) for each in names for name in each]
             raw = list(dict.fromkeys(position for each in found for position in each))
             self._raw[definition.name] = raw if all(found) else None
         return self._raw[definition.name]
+
+    def names_in(self, event: Event, rank: float = np.inf) -> list[str]:
+        """The variables of a condition, with the bare words that are columns here."""
+        names = [variable.name for variable in event.variables()]
+        return names + [word for word in words_in(event) if self.behind(word, rank)]
 
     def behind(self, name: str, rank: float = np.inf) -> list[int]:
         """The raw columns behind a name in a condition."""
@@ -105,11 +61,7 @@ class Evaluator:
         if position is None or self.raw_columns(definition) != [position]:
             return None
         column = self.reader.column(position, definition.levels)
-        compared = {
-            level_key(each.right.text if isinstance(each.right, Word) else each.right)
-            for condition in definition.conditions
-            for each in _comparisons(condition)
-        }
+        compared = set().union(*map(labels_in, definition.conditions))
         ready = all(
             isinstance(value, str | bool)
             and value in definition.levels

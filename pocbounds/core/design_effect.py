@@ -7,7 +7,7 @@ multinomial sampling. Dividing all counts by it makes a likelihood-ratio region 
 
 import numpy as np
 
-from pocbounds.core.sheet import Codes, Floats, Mask
+from pocbounds.core.sheet import Codes, Floats, Mask, sums_by
 
 # With fewer clusters in a group, or behind a cell, the covariance is not estimated.
 _MIN_GROUP_CLUSTERS = 10
@@ -31,13 +31,13 @@ def design_effect(
     seen, cell = _renumbered(cells)
     group_of = _renumbered(seen // len(complete))[1]
     group = group_of[cell]
-    sizes = np.bincount(group, units)
+    sizes = sums_by(group, units)
     # From here on, the weights of each group add up to one.
-    weights = weights / np.bincount(group, units * weights)[group]
-    shares = np.bincount(cell, units * weights)
-    squares = np.bincount(cell, units * weights**2)
+    weights = weights / sums_by(group, units * weights)[group]
+    shares = sums_by(cell, units * weights)
+    squares = sums_by(cell, units * weights**2)
 
-    effect = max(1.0, float((sizes * np.bincount(group_of, squares)).max()))
+    effect = max(1.0, float((sizes * sums_by(group_of, squares)).max()))
     if effect > 1 + 1e-12:
         ratios = sizes[group_of] * squares / shares
         starts = np.flatnonzero(np.diff(group_of)) + 1
@@ -51,16 +51,16 @@ def design_effect(
     count = int(cluster.max()) + 1
     pairs, pair = _renumbered(group * count + cluster)
     pair_group, pair_cluster = np.divmod(pairs, count)
-    masses = np.bincount(pair, units * weights)
+    masses = sums_by(pair, units * weights)
     # At worst each cluster is one unit, which it repeats in every group that it reaches.
     reach = np.bincount(pair_cluster)[pair_cluster]
-    worst = float((sizes * np.bincount(pair_group, masses**2 * reach)).max())
-    fewest = float(1 / np.bincount(pair_group, masses**2).max())
+    worst = float((sizes * sums_by(pair_group, masses**2 * reach)).max())
+    fewest = float(1 / sums_by(pair_group, masses**2).max())
 
     all_seen = complete[seen % len(complete)].sum() == complete.sum() * len(sizes)
     affordable = count * len(seen) <= _MAX_SCORES and min(count, len(seen)) <= _MAX_EIGENPROBLEM
     if fewest >= _MIN_GROUP_CLUSTERS - 1e-9 and all_seen and affordable:
-        scores = np.bincount(cluster * len(seen) + cell, units * weights, count * len(seen))
+        scores = sums_by(cluster * len(seen) + cell, units * weights, count * len(seen))
         scores = scores.reshape(count, len(seen))
         if np.count_nonzero(scores, axis=0).min() >= _MIN_CELL_CLUSTERS:
             by_group = np.zeros((count, len(sizes)))

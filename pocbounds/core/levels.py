@@ -1,8 +1,10 @@
 """The values that a variable takes, and their order."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from pocbounds.errors import InputError, unknown
 Level = bool | int | float | str
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\u00ad"))
 _TRUTH = {"true": True, "false": False}
 
 
@@ -23,16 +26,23 @@ def as_level(value: object) -> Level:
         return value
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
-    text = str(value).strip()
+    text = str(value)
+    text = (text if text.isascii() else text.translate(_INVISIBLE)).strip()
     if len(text) < 100 and NUMBER.fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() else as_level(float(text))
     return _TRUTH.get(text.casefold(), text)
 
 
 def level_key(value: object) -> Level:
-    """What two spellings of one level share. Letter case does not tell levels apart."""
+    """What two spellings of one level share. Letter case and spacing do not tell levels apart."""
     level = as_level(value)
-    return level.casefold() if isinstance(level, str) else level
+    return text_key(level) if isinstance(level, str) else level
+
+
+def text_key(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE))
+    return " ".join(text.casefold().split())
 
 
 def level_text(level: Level) -> str:
@@ -91,8 +101,8 @@ class Levels:
 
     def positions(self, values: Iterable[Level | None]) -> list[int | None]:
         """The position of each value from `as_level`, and None for those that are not levels."""
-        get = self._positions.get
-        return [get(level_key(v) if isinstance(v, str) else v) for v in values]  # type: ignore[arg-type]
+        keys: list[Any] = [text_key(each) if isinstance(each, str) else each for each in values]
+        return list(map(self._positions.get, keys))
 
     def require_order(self, need: str) -> None:
         if not self.ordered:

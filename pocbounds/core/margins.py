@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pocbounds.core.columns import Reader
-from pocbounds.core.files import FOOTNOTE
+from pocbounds.core.layout import FOOTNOTE
+from pocbounds.core.levels import level_key
 from pocbounds.core.numerals import fitting_marks
 from pocbounds.core.sheet import Floats, Mask, name_key
 from pocbounds.errors import InputError
@@ -18,6 +19,7 @@ _TOTAL = re.compile(
 )
 # These are totals only where the numbers show it.
 _PERHAPS_TOTAL = re.compile(r"\s*(all|both|combined|total)( .*)?\s*", re.IGNORECASE)
+_FOOTER_ROWS = 100
 _RULE = re.compile(r"\s*([-=_:]{3,})?\s*")
 
 # The columns in use, by position, each with its declared levels.
@@ -62,56 +64,87 @@ def _skip(reader: Reader, rows: Mask, what: str) -> None:
         reader.rows = before & ~rows
 
 
-def skip_margins(reader: Reader, in_use: InUse) -> None:
-    """Leaves in `reader.rows` only the rows of data, and notes the others."""
+def skip_margins(reader: Reader, in_use: InUse, selecting: Container[object]) -> None:
+    """Leaves in `reader.rows` only the rows of data, and notes the others.
+
+    `selecting` holds the labels that `where` names, which are the user's to deal with.
+    """
     if reader.sheet.laid_out:
         _skip_layout(reader, in_use)
     if not reader.table.records:
-        _skip_totals(reader, in_use)
+        _skip_totals(reader, in_use, selecting)
     if reader.rows is not None and not reader.rows.any():
         raise InputError(f"{reader.label} has no rows of data.")
+    if reader.sheet.laid_out and not reader.table.records:
+        _refuse_shorthand(reader, in_use)
 
 
 def _skip_layout(reader: Reader, in_use: InUse) -> None:
     names = reader.sheet.names
-    named = [position for position, name in enumerate(names) if name]
-    first, *others = range(0 if _cell(reader, -1, 0) else named[0], len(names))
+    first = next(at for at, name in enumerate(names) if name or not _blank(reader, at).all())
+    others = list(range(first + 1, len(names)))
     lone = _in_all(reader, lambda position: _blank(reader, position), others)
     empty = lone & _blank(reader, first) if lone.any() else lone
-    lone = lone & ~empty if others else np.zeros_like(lone)
+    lone = lone & ~empty & bool(others)
 
-    # Footnotes, and the total of records, are the last rows but for empty ones.
-    tail = np.zeros_like(empty)
-    for row in range(reader.sheet.length - 1, -1, -1):
+    footer = np.zeros_like(empty)
+    for row in np.flatnonzero(~empty)[: -_FOOTER_ROWS - 1 : -1].tolist():
         text = _cell(reader, row, first)
         remark = FOOTNOTE.match(text) or (lone[row] and len(text.split()) > 2)
         total = reader.table.records and _TOTAL.fullmatch(text)
-        if not (empty[row] or ((remark or total) and _is_alone(reader, row, first, in_use))):
+        if not ((remark or total) and _is_alone(reader, row, first, in_use)):
             break
-        tail[row] = True
-    _skip(reader, tail & ~empty, "a footnote or a total")
-
-    # Among records with gaps, a row of nothing but gaps may be a unit, so it stays.
-    inner = empty & ~tail
-    gaps = reader.table.records and not reader.table.do and empty.any()
-    if gaps and any(reader.first(_blank(reader, each) & ~empty) is not None for each in in_use):
-        reader.notes.append("Counted rows of empty cells as units whose values are all missing.")
-    else:
-        _skip(reader, inner | (tail & empty), "empty")
+        footer[row] = True
+    _skip(reader, footer, "a footnote or a total")
+    if empty.any():
+        _skip_empty(reader, empty, in_use)
 
     def repeats_header(position: int) -> Mask:
-        header = name_key(names[position])
-        declared = in_use.get(position, ())
-        return _where(
-            reader, position, lambda cell: name_key(cell) == header and cell not in declared
-        )
+        header, declared = name_key(names[position]), in_use.get(position, ())
+        return _where(reader, position, lambda t: name_key(t) == header and t not in declared)
 
-    if len(named) > 1:
-        fewest_first = sorted(named, key=lambda position: position not in in_use)
-        _skip(reader, _in_all(reader, repeats_header, fewest_first), "a repeated header")
+    if others:
+        named = sorted(
+            (at for at, name in enumerate(names) if name), key=lambda at: at not in in_use
+        )
+        _skip(reader, _in_all(reader, repeats_header, named), "a repeated header")
     if lone.any():
         _skip(reader, lone & _where(reader, first, lambda cell: cell[:2] == "# "), "a comment")
         _refuse_headings(reader, lone, first, in_use)
+
+
+def _skip_empty(reader: Reader, empty: Mask, in_use: InUse) -> None:
+    """Among records with gaps, a row of nothing but gaps may be a unit, so it stays."""
+    table = reader.table
+    if table.records and not (table.do or table.weight or table.cluster):
+        if len(reader.sheet.names) == 1:
+            empty = np.logical_and.accumulate(empty[::-1])[::-1]
+        elif "any" in table.missing.values() or any(
+            reader.first(_blank(reader, position) & ~empty) is not None for position in in_use
+        ):
+            reader.notes.append("Took rows of empty cells for units whose values are all missing.")
+            return
+    _skip(reader, empty, "empty")
+
+
+def _refuse_shorthand(reader: Reader, in_use: InUse) -> None:
+    """Empty cells that stand for the label above, or for a total, would pass as missing values."""
+    rows = np.arange(reader.sheet.length) if reader.rows is None else np.flatnonzero(reader.rows)
+    blanks = {position: _blank(reader, position)[rows] for position in in_use}
+    for position, blank in blanks.items():
+        starts = np.flatnonzero(~blank)
+        if len(starts) > 1 and starts[0] == 0 and np.diff(starts, append=len(rows)).min() > 1:
+            raise InputError(
+                f"{reader.place(rows[1], position)}: the empty cells seem to repeat the label "
+                "above them. Fill them in, or write NA where a value is missing."
+            )
+    if reader.table.count and all(blank[-1] for blank in blanks.values()):
+        counts = reader.amounts(reader.table.count, "count", reader.rows)[rows]
+        if counts[-1] > 0 and np.isclose(counts[-1], counts[:-1].sum(), rtol=1e-9):
+            raise InputError(
+                f"{reader.place(rows[-1])}: it seems to be the total of the other rows. Delete "
+                "it, or write NA in its empty cells if it counts units with missing values."
+            )
 
 
 def _is_alone(reader: Reader, row: int, position: int, in_use: InUse) -> bool:
@@ -143,20 +176,22 @@ def _refuse_headings(reader: Reader, lone: Mask, position: int, in_use: InUse) -
             )
 
 
-def _skip_totals(reader: Reader, in_use: InUse) -> None:
+def _skip_totals(reader: Reader, in_use: InUse, selecting: Container[object]) -> None:
     """Totals are skipped where they equal the sum of their rows, and refused where they do not."""
     table, sheet = reader.table, reader.sheet
     kind = "probability" if table.count is None else "count"
     amount = reader.position(str(table.amount), kind)
     labelled: dict[int, Mask] = {}
     for position in range(len(sheet.names)):
-        if position != amount and any(map(_is_total_word, reader.coded(position)[1])):
-            declared = in_use.get(position, ())
-            labelled[position] = _where(
-                reader,
-                position,
-                lambda cell, own=declared: _is_total_word(cell) and cell not in own,
-            )
+        if position != amount and sheet.may_hold_text(position):
+            declared, cells = in_use.get(position, ()), reader.coded(position)[1]
+            words = {
+                cell
+                for cell in filter(_is_total_word, cells)
+                if cell not in declared and level_key(cell) not in selecting
+            }
+            if words and len(cells) > 1:
+                labelled[position] = _where(reader, position, words.__contains__)
     if not labelled:
         return
     amounts = np.nan_to_num(reader.amounts(str(table.amount), kind, np.zeros(sheet.length, bool)))
@@ -173,8 +208,8 @@ def _skip_totals(reader: Reader, in_use: InUse) -> None:
         if row is not None and (position in in_use or kind == "count"):
             raise InputError(
                 f"{reader.place(row, position)}: '{_cell(reader, row, position)}' looks like a "
-                "total, but the other rows do not add up to it. Delete such rows, or list it "
-                "under [levels]."
+                "total, but the other rows do not add up to it. Delete such rows, leave them "
+                "out with where, or list it under [levels]."
             )
     _skip(reader, totals, "a total of other rows")
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from pocbounds.core.levels import level_text
 from pocbounds.core.selection import Selection
-from pocbounds.core.sheet import Codes, Floats, Mask
+from pocbounds.core.sheet import Codes, Floats, Mask, sums_by
 from pocbounds.errors import InputError
 
 TOLERANCE = 1e-6
@@ -18,8 +17,8 @@ def checked_probabilities(
     assert amounts is not None
     kept = slice(None) if selection.kept is None else selection.kept
     size = shape[0] * shape[1]
-    values = np.bincount(cells[kept], amounts[kept], size).reshape(shape)
-    rows = np.bincount(cells[kept], minlength=size).reshape(shape)
+    values = sums_by(cells[kept], amounts[kept], size).reshape(shape)
+    rows = sums_by(cells[kept], None, size).reshape(shape)
     merged = rows.max() > 1
     if merged:
         _refuse_duplicates(selection)
@@ -32,12 +31,12 @@ def checked_probabilities(
     slack = np.maximum(rows, 1) * step
     groups = cells // shape[1]
     shrunk = _were_distributions(selection, groups, shape[0], step)
-    lowest = np.bincount(groups[kept], np.maximum(amounts[kept] - step, 0), shape[0])
+    lowest = sums_by(groups[kept], np.maximum(amounts[kept] - step, 0), shape[0])
     fits = _reaches_one(lowest, (values + slack).sum(axis=1))
     if selection.undecided is not None:
         fits[groups[selection.undecided]] = False
     for group in np.flatnonzero((totals[:, 0] > 0) & ~fits & ~shrunk)[:1]:
-        raise _not_a_distribution(selection, groups == group, float(totals[group, 0]))
+        raise _not_a_distribution(selection, amounts, groups == group)
     shares = values / np.where(totals > 0, totals, 1)
     if shrunk.any():
         selection.reader.notes.append("Rescaled the remaining probabilities to add up to 1.")
@@ -77,7 +76,7 @@ def _were_distributions(selection: Selection, groups: Codes, count: int, step: f
     for before in (selection.reader.rows, selection.selected):
         before = np.ones_like(kept) if before is None else before
         lowest, highest, lost = (
-            np.bincount(keys, np.where(before, each, 0))
+            sums_by(keys, np.where(before, each, 0))
             for each in (np.maximum(amounts - step, 0), amounts + step, ~certain)
         )
         shrunk[groups[kept & (_reaches_one(lowest, highest) & (lost > 0))[keys]]] = True
@@ -105,11 +104,12 @@ def _refuse_duplicates(selection: Selection) -> None:
         )
 
 
-def _not_a_distribution(selection: Selection, rows: Mask, total: float) -> InputError:
+def _not_a_distribution(selection: Selection, amounts: Floats, rows: Mask) -> InputError:
     reader, table = selection.reader, selection.reader.table
-    row = int(np.argmax(rows if selection.kept is None else rows & selection.kept))
+    rows = rows if selection.kept is None else rows & selection.kept
+    row, total = int(rows.argmax()), float(amounts[rows].sum())
     settings = [
-        f"{name}={level_text(column.values[column.codes[row]] or 0)}"
+        f"{name}={column.values[column.codes[row]]}"
         for name, column in selection.variables.items()
         if name in selection.groups
     ]
@@ -117,7 +117,7 @@ def _not_a_distribution(selection: Selection, rows: Mask, total: float) -> Input
     whole = round(total)
     if abs(total - 100) <= 2:
         advice = "If they are percentages, set percent = true."
-    elif whole >= 2 and abs(total - whole) < 0.05 and np.nanmax(selection.amounts) <= 1:  # type: ignore[arg-type]
+    elif whole >= 2 and abs(total - whole) < 0.05 and amounts[rows].max() <= 1:
         candidates = ", ".join((*ignored, *selection.columns))
         advice = f"If they are conditional on a column ({candidates}), list it in given or do."
     elif total > 2:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pocbounds.core.columns import Column, Reader
-from pocbounds.core.conditions import FALSE, UNDECIDED, Definition, Evaluator
+from pocbounds.core.conditions import FALSE, UNDECIDED, Evaluator
+from pocbounds.core.definitions import Definition, labels_in
+from pocbounds.core.events import Variable
 from pocbounds.core.margins import skip_margins
 from pocbounds.core.sheet import Floats, Mask, name_key
 from pocbounds.errors import InputError, unknown
@@ -123,7 +125,8 @@ class Selection:
             for position in self._sources[name]:
                 in_use.setdefault(position, ())
         self._in_use = in_use
-        skip_margins(reader, in_use)
+        where = reader.table.where
+        skip_margins(reader, in_use, () if where is None else labels_in(where))
         return {
             name: self._evaluator.defined(vocabulary.definitions[name])
             if name in self.made
@@ -160,7 +163,7 @@ class Selection:
         where = self.reader.table.where
         assert where is not None
         undecided = _both(self.kept, undecided)
-        for variable in where.variables() if undecided.any() else ():
+        for variable in map(Variable, self._evaluator.names_in(where)) if undecided.any() else ():
             if self._policy(variable.name) == "drop":
                 gaps = self._evaluator.truth(variable.equals(variable)) == UNDECIDED
                 self._drop(undecided & gaps, f"{variable.name}, which where needs,")

@@ -1,14 +1,15 @@
 """The cells of a frame or a file, column by column, before they mean anything."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from pocbounds.core.levels import text_key
 
 Codes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -19,10 +20,15 @@ _SMALL_FRAME = 2_000
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 
+def sums_by(codes: Codes, amounts: Any, length: int = 0) -> Floats:
+    """The sum of the amounts for each code, or its number of rows where `amounts` is None."""
+    return np.bincount(codes, amounts, length).astype(float, copy=False)
+
+
 @lru_cache(maxsize=16_384)
 def name_key(name: str) -> str:
     """What two spellings of a header share: case, spaces and underscores do not matter."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    return text_key(name.replace("_", " "))
 
 
 @dataclass(eq=False)
@@ -65,6 +71,12 @@ class Sheet:
             return dtype.categories.tolist()
         return None
 
+    def may_hold_text(self, position: int) -> bool:
+        cells = self.cells(position)
+        return (
+            str in map(type, cells) if isinstance(cells, list) else cells.dtype.kind not in "biuf"
+        )
+
     def plain_numbers(self, position: int) -> Floats | None:
         """A column of numbers as one array, where that needs no look at single values."""
         cells = self.cells(position)
@@ -82,26 +94,42 @@ def frame_sheet(frame: pd.DataFrame) -> Sheet:
         named = [name for name in index.names if name is not None and name not in frame.columns]
         frame = frame.reset_index(named) if named else frame
     names = [str(name).strip() for name in frame.columns.tolist()]
+    place = partial(_labelled_row, index)
+    if len(index) * len(names) <= _SMALL_FRAME:
+        # A Series for each column would cost more than the rest of a small table's reading.
+        quick = getattr(frame, "_iter_column_arrays", None)
+        arrays = list(quick()) if quick else [column for _, column in frame.items()]
+        if all(_fits_list(array.dtype) for array in arrays):
+            lists = [array.tolist() for array in arrays]
+            return Sheet(names, len(index), lists.__getitem__, place)
+    return Sheet(names, len(index), frame_cells(frame.copy(deep=not _COPIES_ON_WRITE)), place)
 
-    def place(row: int) -> str:
-        return f"row {index[row : row + 1].tolist()[0]}"
 
-    if len(index) * len(names) <= _SMALL_FRAME and all(map(_fits_list, frame.dtypes.tolist())):
-        lists = frame.to_numpy(dtype=object).T.tolist()
-        return Sheet(names, len(index), lists.__getitem__, place)
-    kept = frame.copy(deep=not _COPIES_ON_WRITE)
-    return Sheet(names, len(index), lambda position: kept.iloc[:, position], place)
+def frame_cells(frame: pd.DataFrame) -> Callable[[int], pd.Series]:
+    return [column for _, column in frame.items()].__getitem__
 
 
 def _fits_list(dtype: Any) -> bool:
     return not isinstance(dtype, pd.CategoricalDtype) and (dtype.kind != "f" or dtype.itemsize == 8)
 
 
-def rows_sheet(names: list[str], rows: Sequence[Sequence[Any]], **details: Any) -> Sheet:
-    """A sheet from rows, which may stop short of the last columns."""
+def _labelled_row(index: pd.Index, row: int) -> str:
+    return f"row {index[row : row + 1].tolist()[0]}"
 
-    @lru_cache(maxsize=8)
-    def cells(position: int) -> list[Any]:
-        return [row[position] if position < len(row) else "" for row in rows]
 
-    return Sheet(names, len(rows), cells, laid_out=True, **details)
+def numbered_row(row: int) -> str:
+    return f"row {row + 1}"
+
+
+class RowCells:
+    """The columns of rows, which may stop short of the last ones."""
+
+    def __init__(self, rows: Sequence[Sequence[Any]]) -> None:
+        self._rows = rows
+        self._columns: dict[int, list[Any]] = {}
+
+    def __call__(self, position: int) -> list[Any]:
+        if position not in self._columns:
+            column = [row[position] if position < len(row) else "" for row in self._rows]
+            self._columns[position] = column
+        return self._columns[position]

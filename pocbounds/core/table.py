@@ -59,9 +59,9 @@ class Table:
     ) -> None:
         for key in others:
             raise unknown("key", key, KEYS)
-        self.do = name_list(do, "do") if do != () else ()
-        self.given = name_list(given, "given") if given != () else ()
-        self.columns = None if columns is None else name_list(columns, "columns")
+        self.do = _names(do, "do")
+        self.given = _names(given, "given")
+        self.columns = None if columns is None else _names(columns, "columns")
         self.count, self.probability, self.records = count, probability, records
         self.rounded, self.percent = rounded, percent
         self.weight, self.cluster = weight, cluster
@@ -145,6 +145,12 @@ class Table:
             if name in seen:
                 raise InputError(f"{name} can be only one of do, given, count and probability.")
             seen.add(name)
+
+
+def _names(names: object, key: str) -> tuple[str, ...]:
+    if isinstance(names, tuple) and not names:
+        return ()
+    return name_list(names.tolist() if isinstance(names, pd.Index) else names, key)
 
 
 def as_condition(value: object, place: str) -> Event:

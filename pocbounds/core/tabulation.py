@@ -12,7 +12,7 @@ from pocbounds.core.evidence import Evidence
 from pocbounds.core.levels import Levels
 from pocbounds.core.probabilities import checked_probabilities
 from pocbounds.core.selection import Selection
-from pocbounds.core.sheet import Codes, Floats
+from pocbounds.core.sheet import Codes, Floats, sums_by
 from pocbounds.errors import InputError, TooLargeError
 
 MAX_CELLS = 20_000_000
@@ -110,7 +110,7 @@ def _counts(
         reader.notes.append("The counts are not whole numbers, so the sample size is unknown.")
 
     def added_up(amounts: Floats | None) -> Floats:
-        sums = np.bincount(cells, amounts, math.prod(shape)).astype(float, copy=False)
+        sums = sums_by(cells, amounts, math.prod(shape))
         return _spread(sums.reshape(shape), sizes[:split])
 
     if table.weight is None and table.cluster is None:
@@ -175,5 +175,5 @@ def _spread(values: Floats, group_sizes: list[int]) -> Floats:
         strays = placed + unplaced.sum(axis, keepdims=True)
     spread = values[known].copy()
     # A group with no units of its own stays empty: reporting it would claim that it exists.
-    spread[(..., *[-1] * (values.ndim - split))] += strays * reported
+    spread.reshape(*group_sizes, -1)[..., -1] += strays * reported
     return spread

@@ -1,5 +1,6 @@
 """Settles each variable's levels, from [levels], [define] and all the tables together."""
 
+import itertools
 from collections.abc import Container, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -17,6 +18,8 @@ _MAX_FRACTIONS = 20
 def checked_level(value: object, place: str) -> Level:
     if not isinstance(value, str | int | float | np.generic) or value != value or value == "":
         raise InputError(f"{place}: {value!r:.60} cannot be a level. Give a number or a label.")
+    if isinstance(value, int | float) and not abs(value) < 1e100:
+        raise InputError(f"{place}: a number is too large to be a level.")
     return as_level(value)
 
 
@@ -78,12 +81,24 @@ def _seen(name: str, tables: Sequence[Selection]) -> Levels:
             _refuse_continuous(name, present, table)
         values.update(dict.fromkeys(present))
     levels = Levels.seen(name, (value for value in values if value is not None))
-    if not levels.ordered and {"no", "yes", 0, 1} >= set(map(level_key, levels)):
-        raise InputError(
-            f"{name} is written both as no/yes and as 0/1 or false/true, in "
-            f"{', '.join(table.reader.label for table in tables[:5])}. Use one spelling."
-        )
+    if not levels.ordered:
+        _refuse_two_spellings(levels, tables)
     return levels
+
+
+def _refuse_two_spellings(levels: Levels, tables: Sequence[Selection]) -> None:
+    """Levels such as yes and 1, or male and male*, are more likely one level than two."""
+    pairs: list[tuple[Level, Level]] = [
+        (each, each.strip(".,;:*†'\" ")) for each in levels if isinstance(each, str)
+    ]
+    if {"no", "yes", 0, 1} >= set(map(level_key, levels)):
+        pairs += itertools.product(("no", "yes"), (0, 1))
+    for one, other in pairs:
+        if one != other and one in levels and other in levels:
+            raise InputError(
+                f"{', '.join(table.reader.label for table in tables[:5])}: {levels.variable} has "
+                f"both '{one}' and '{other}'. Use one spelling, or list the levels under [levels]."
+            )
 
 
 def _refuse_continuous(name: str, values: Sequence[Level | None], table: Selection) -> None:
