@@ -151,7 +151,9 @@ class Reader:
         """Whether a text may be a number that is not written the plain way."""
         if isinstance(value, str):
             return _NUMERAL.match(value) is not None and value not in declared
-        return "." in cell and (self.table.decimal == "," or self.sheet.separator == ";")
+        return "." in cell and (
+            self.table.decimal == "," or self.sheet.separator not in (",", None)
+        )
 
     def _missing_codes(self, position: int, declared: Container[object]) -> set[Level]:
         return {
@@ -195,9 +197,11 @@ class Reader:
             header = self.sheet.names[position]
             self.notes.append(f"Read the comma in '{text}', column {header}, as marking thousands.")
             return "."
-        # Among whole counts, or in a file with semicolons, a point may well mark thousands.
-        plain = len(doubtful) == len(texts) or (kind != "count" and self.sheet.separator != ";")
-        if written == "." and plain:
+        # A point is decimal where commas separate, except among whole counts. Where every amount
+        # has one, both readings give the same frequencies.
+        commas = self.sheet.separator in (",", None) and kind != "count"
+        uniform = len(doubtful) == len(texts) and (kind != "level" or self.sheet.separator != ";")
+        if written == "." and (commas or uniform):
             return "."
         row = int(np.argmax(self.coded(position)[0] == doubtful[0]))
         raise InputError(

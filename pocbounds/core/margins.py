@@ -9,7 +9,6 @@ import pandas as pd
 from pocbounds.core.columns import Reader
 from pocbounds.core.layout import FOOTNOTE
 from pocbounds.core.levels import level_key
-from pocbounds.core.numerals import fitting_marks
 from pocbounds.core.sheet import Floats, Mask, name_key
 from pocbounds.errors import InputError
 
@@ -157,18 +156,20 @@ def _is_alone(reader: Reader, row: int, position: int, in_use: InUse) -> bool:
 
 
 def _refuse_headings(reader: Reader, lone: Mask, position: int, in_use: InUse) -> None:
-    """A label that stands only in rows of its own is more likely a remark than a level."""
+    """A label that occurs once, in a row of its own, is more likely a remark than a level."""
     if position in in_use:
-        codes, declared = reader.coded(position)[0], in_use[position]
+        declared = in_use[position]
         column = reader.column(position, declared)
-        labels = np.array(
-            [
-                isinstance(value, str) and value not in declared and not fitting_marks([value])
-                for value in column.values
-            ]
+        labels = [
+            isinstance(value, str)
+            and value not in declared
+            and level_key(value) not in ("no", "yes")
+            for value in column.values
+        ]
+        levels = column.level_codes()
+        row = reader.first(
+            lone & np.array(labels)[column.codes] & (np.bincount(levels) == 1)[levels]
         )
-        labels[codes[~lone]] = False
-        row = reader.first(labels[codes])
         if row is not None:
             raise InputError(
                 f"{reader.place(row, position)}: '{_cell(reader, row, position):.60}' stands alone "
