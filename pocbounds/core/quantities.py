@@ -84,7 +84,10 @@ class Quantity:
         for weight, term in self.terms:
             if isinstance(term, Mean):
                 for level in levels[term.variable.name]:
-                    yield weight * float(level), Probability(term.variable.equals(level), term.given)
+                    yield (
+                        weight * float(level),
+                        Probability(term.variable.equals(level), term.given),
+                    )
             elif isinstance(term, Probability):
                 yield weight, term
             else:

@@ -1,0 +1,63 @@
+"""The extension point for assumptions."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pocbounds.core.events import Event
+from pocbounds.core.parser import parse_statement
+from pocbounds.core.quantities import Statement
+from pocbounds.core.study import Study
+
+
+class ConstraintSet:
+    """A named group of assumptions. It speaks of events, and never sees an index.
+
+    A relation whose condition has probability zero says nothing, and is passed over.
+    """
+
+    name: str = "assumption"
+
+    def statements(self, study: Study) -> Iterable[Statement | str]:
+        """Relations between probabilities, and independences, as objects or as text."""
+        return ()
+
+    def extend(self, block: Any, probability: Callable[[Event | str], Any], study: Study) -> None:
+        """The way out: add variables and linear or quadratic constraints to a Pyomo block.
+
+        `probability(event)` is a Pyomo variable that equals the probability of the event.
+        """
+
+    def variables(self) -> Iterable[str]:
+        """Columns that the set needs, beyond the treatment, the outcome and those with roles."""
+        return ()
+
+    def intervened(self) -> Iterable[str]:
+        """Variables other than the treatment that the events of `extend` intervene on."""
+        return ()
+
+    def describe(self, study: Study) -> str:
+        """One line for the result's list of assumptions."""
+        return self.name
+
+
+@dataclass(frozen=True)
+class Stated(ConstraintSet):
+    """One assumption as the user wrote it. Its conditions must be possible."""
+
+    statement: Statement
+    text: str
+
+    @classmethod
+    def of(cls, assumption: Statement | str) -> "Stated":
+        parsed = parse_statement(assumption) if isinstance(assumption, str) else assumption
+        return cls(parsed, str(assumption))
+
+    def statements(self, study: Study) -> Iterable[Statement]:
+        return (self.statement,)
+
+    def variables(self) -> Iterable[str]:
+        return {name for each in self.statement.variables() for name in each.names()}
+
+    def describe(self, study: Study) -> str:
+        return self.text

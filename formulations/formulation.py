@@ -1,0 +1,137 @@
+"""Formulations: ways to lay out the joint counterfactual distribution as a Pyomo model."""
+
+from collections.abc import Iterable, Sequence
+
+from pocbounds.core.events import Variable
+from pocbounds.core.quantities import Independence
+from pocbounds.core.study import Study
+from pocbounds.errors import InputError
+from pocbounds.formulations import theorems
+from pocbounds.formulations.builder import Builder
+from pocbounds.formulations.constraint_set import ConstraintSet
+from pocbounds.formulations.junction import Clique, Scope, junction_forest
+from pocbounds.formulations.task import Formulated, Task
+from pocbounds.plugins import Registry
+
+FORMULATIONS = Registry(
+    "formulation",
+    "pocbounds.formulations",
+    {
+        "junction": f"{__name__}:JunctionTree",
+        "dense": f"{__name__}:Dense",
+        "printed": f"{__name__}:Printed",
+        "bilinear": f"{__name__}:Bilinear",
+    },
+)
+
+
+class Formulation:
+    """Subclass this, and pass an instance as `formulation=` or register an entry point."""
+
+    name = "formulation"
+    # Whether a long event may become a chain of flags.
+    chains = False
+    # Whether an independence becomes linear where the tables identify its conditional probability.
+    linearise = True
+    # The first thing to try when the program is too large.
+    advice = "use the default formulation, "
+
+    def cliques(
+        self, scopes: Sequence[Scope], sizes: Sequence[int], parts: Sequence[int]
+    ) -> list[Clique]:
+        """A junction forest, parents first, in which some clique holds each scope.
+
+        Primitives are numbered. Number k has `sizes[k]` levels, and lies in `parts[k]`; no tree
+        may span two parts, which are independent.
+        """
+        raise NotImplementedError
+
+    def diagram_constraints(self, study: Study) -> list[ConstraintSet]:
+        """The constraint sets that stand for the roles of a partial diagram."""
+        claims: list[ConstraintSet] = []
+        if study.diagram.backdoor is not None:
+            claims.append(theorems.Backdoor())
+        if study.diagram.unconfounded_mediators:
+            claims.append(theorems.UnconfoundedMediators())
+        return claims
+
+    def always(self, study: Study) -> Iterable[Variable]:
+        """Variables that the model holds even if nothing mentions them."""
+        return ()
+
+    def as_printed(self, statement: Independence, study: Study) -> bool:
+        """Whether to state an independence by cross products, with no conditional probability."""
+        return False
+
+    def build(self, task: Task) -> Formulated:
+        return Builder(self, task).build()
+
+
+class JunctionTree(Formulation):
+    """One table for each clique of a junction tree. Exact, and the default."""
+
+    name = "junction"
+    chains = True
+    advice = ""
+
+    def cliques(
+        self, scopes: Sequence[Scope], sizes: Sequence[int], parts: Sequence[int]
+    ) -> list[Clique]:
+        return junction_forest(scopes, sizes)
+
+
+class Bilinear(JunctionTree):
+    """The default's constraints, with every conditional probability left as a variable."""
+
+    name = "bilinear"
+    linearise = False
+
+
+class Dense(Formulation):
+    """The whole joint table; for a complete diagram, that of each district's response functions."""
+
+    name = "dense"
+
+    def cliques(
+        self, scopes: Sequence[Scope], sizes: Sequence[int], parts: Sequence[int]
+    ) -> list[Clique]:
+        members: dict[int, list[int]] = {}
+        for primitive in sorted({each for scope in scopes for each in scope}):
+            members.setdefault(parts[primitive], []).append(primitive)
+        return [Clique(tuple(each)) for each in members.values()]
+
+
+class Printed(Dense):
+    """The diagrams paper's own programs, corrected: Theorems 3.1 and 3.3, and Corollary 3.2."""
+
+    name = "printed"
+
+    def diagram_constraints(self, study: Study) -> list[ConstraintSet]:
+        if study.graph is not None:
+            raise InputError(
+                "The printed formulation is for partial diagrams. Use 'dense' instead."
+            )
+        diagram, claims = study.diagram, list[ConstraintSet]()
+        needed = {study.treatment, study.outcome, *(diagram.backdoor or ())}
+        trial = any(table.do and needed.issubset(table.variables) for table in study.tables)
+        if diagram.backdoor is not None and not trial:
+            claims.append(theorems.Adjustment())
+        if diagram.unconfounded_mediators:
+            claims.append(theorems.PrintedMediators())
+        return claims
+
+    def always(self, study: Study) -> Iterable[Variable]:
+        return (*study.potential(study.outcome), Variable(study.treatment))
+
+    def as_printed(self, statement: Independence, study: Study) -> bool:
+        mediated = bool(study.diagram.unconfounded_mediators)
+        return mediated and statement in theorems.PrintedMediators().statements(study)
+
+
+def find_formulation(formulation: str | Formulation | None) -> Formulation:
+    if formulation is None or formulation == "default":
+        return JunctionTree()
+    found = FORMULATIONS.load(formulation)() if isinstance(formulation, str) else formulation
+    if not isinstance(found, Formulation):
+        raise InputError(f"formulation must be a name or a Formulation, not {formulation!r}.")
+    return found

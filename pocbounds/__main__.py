@@ -1,0 +1,3 @@
+from pocbounds.cli import main
+
+main()

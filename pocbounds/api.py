@@ -1,0 +1,66 @@
+"""The names that `import pocbounds` offers."""
+
+from pocbounds.batch import bound_many
+from pocbounds.core.diagram import Diagram
+from pocbounds.core.events import Event, Variable, all_of, any_of
+from pocbounds.core.parser import parse_event, parse_query, parse_statement
+from pocbounds.core.quantities import E, Independence, P, Quantity, Relation, Statement
+from pocbounds.core.study import Study
+from pocbounds.core.table import Table
+from pocbounds.errors import (
+    ConflictError,
+    InputError,
+    PocboundsError,
+    SolverError,
+    SolverUnavailableError,
+    TooLargeError,
+)
+from pocbounds.formulations import (
+    ConstraintSet,
+    Exogeneity,
+    Formulation,
+    LimitedHarm,
+    MarginalSensitivity,
+    MonotoneResponse,
+    MonotoneSelection,
+)
+from pocbounds.problem import Problem, load
+from pocbounds.result import Result
+from pocbounds.solvers import Solver
+
+__all__ = [
+    "ConflictError",
+    "ConstraintSet",
+    "Diagram",
+    "E",
+    "Event",
+    "Exogeneity",
+    "Formulation",
+    "Independence",
+    "InputError",
+    "LimitedHarm",
+    "MarginalSensitivity",
+    "MonotoneResponse",
+    "MonotoneSelection",
+    "P",
+    "PocboundsError",
+    "Problem",
+    "Quantity",
+    "Relation",
+    "Result",
+    "Solver",
+    "SolverError",
+    "SolverUnavailableError",
+    "Statement",
+    "Study",
+    "Table",
+    "TooLargeError",
+    "Variable",
+    "all_of",
+    "any_of",
+    "bound_many",
+    "load",
+    "parse_event",
+    "parse_query",
+    "parse_statement",
+]

@@ -1,0 +1,141 @@
+"""Many problems, one query."""
+
+import itertools
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from contextlib import ExitStack
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from pocbounds.answer import new_search, settled_ends
+from pocbounds.core.quantities import Quantity
+from pocbounds.errors import InputError, PocboundsError
+from pocbounds.formulations.formulation import Formulation, find_formulation
+from pocbounds.inference.analysis import Analysis
+from pocbounds.inference.reuse import SharedModels
+from pocbounds.problem import Problem, Query, explained, load, parsed_query
+from pocbounds.solvers.base import Solver
+
+COLUMNS = {
+    "lower": float,
+    "upper": float,
+    "attained_lower": float,
+    "attained_upper": float,
+    "sharp": bool,
+    "estimated": bool,
+    "error": object,
+}
+_CHUNK = 250
+
+Job = tuple[Analysis, Quantity] | str
+Row = tuple[object, ...]
+
+
+def _failure(error: Exception) -> str:
+    return str(error) if isinstance(error, PocboundsError) else f"{type(error).__name__}: {error}"
+
+
+def _job(problem: object, query: Query, formulation: Formulation) -> Job:
+    """What a worker needs of a problem, without its frames; or why there is nothing to do."""
+    try:
+        if isinstance(problem, str | PathLike):
+            problem = load(problem)
+        if not isinstance(problem, Problem):
+            raise InputError(f"Expected a Problem or the path of one, not {problem!r:.60}.")
+        return problem.prepare(query, formulation, shared=False)
+    except Exception as error:
+        return _failure(error)
+
+
+def _bound_chunk(jobs: list[Job], settings: tuple[Any, ...]) -> list[Row]:
+    models, first, rows = SharedModels(), new_search(*settings), list[Row]()
+    seconds = settings[1] or math.inf
+    for job in jobs:
+        try:
+            if isinstance(job, str):
+                raise PocboundsError(job)
+            analysis, query = job
+            search = replace(first, deadline=time.monotonic() + seconds)
+            with explained(analysis):
+                ends = models.ends(analysis, query, search)
+            (lower, upper), attained, sharp = settled_ends(query, ends, analysis, search)
+            rows.append(
+                (lower, upper, *(attained or (math.nan,) * 2), sharp, analysis.sampled, None)
+            )
+        except Exception as error:  # One failure must not lose the other rows.
+            rows.append((*(math.nan,) * 4, False, False, _failure(error)))
+    return rows
+
+
+def _chunks(jobs: Iterator[Job], size: int) -> Iterator[list[Job]]:
+    while chunk := list(itertools.islice(jobs, size)):
+        yield chunk
+
+
+def _use_cluster(cluster: object, stack: ExitStack) -> None:
+    import joblib
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A Dask cluster needs the extra: pip install ".[dask]".') from None
+    client = cluster if isinstance(cluster, Client) else stack.enter_context(Client(cluster))
+    stack.enter_context(joblib.parallel_config(backend="dask", client=client))
+
+
+def bound_many(
+    problems: Iterable[Problem | str | PathLike[str]] | Mapping[Any, Problem | str | PathLike[str]],
+    query: Query = "PNS",
+    *,
+    solver: str | Solver | None = None,
+    formulation: str | Formulation | None = None,
+    time_limit: float | None = None,
+    gap: float | None = None,
+    n_jobs: int | None = None,
+    cluster: object = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """A row for each problem, in order. A problem that fails has NaN bounds and its `error`.
+
+    `time_limit` is for each problem. `n_jobs` is joblib's number of processes; `cluster` is a Dask
+    client, cluster or address. Progress shows on a terminal, unless `progress` says otherwise.
+    """
+    import joblib
+
+    parsed_query(query)
+    settings = (solver, time_limit, gap)
+    new_search(*settings)
+    chosen = find_formulation(formulation)
+    if isinstance(problems, str | Problem | PathLike):
+        raise InputError("bound_many needs a list of problems. For one, use problem.bound.")
+    if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of processes, or -1 for all, not {n_jobs!r}.")
+    items = problems.values() if isinstance(problems, Mapping) else problems
+    total = len(items) if isinstance(items, Sized) else None
+    rows: list[Row] = []
+    with ExitStack() as stack:
+        if cluster is not None:
+            _use_cluster(cluster, stack)
+            n_jobs = n_jobs or -1
+        bar = None
+        if sys.stderr.isatty() if progress is None else progress:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = stack.enter_context(Progress(console=Console(stderr=True)))
+            task = bar.add_task("Bounding", total=total)
+        pieces = 20 if bar else 4 * (joblib.effective_n_jobs(n_jobs) - 1) or 1
+        size = min(math.ceil((total or _CHUNK) / pieces), _CHUNK)
+        chunks = _chunks((_job(problem, query, chosen) for problem in items), size)
+        parallel = joblib.Parallel(n_jobs, return_as="generator")
+        for done in parallel(joblib.delayed(_bound_chunk)(chunk, settings) for chunk in chunks):
+            rows += done
+            if bar:
+                bar.advance(task, len(done))
+    index = pd.Index(list(problems)) if isinstance(problems, Mapping) else None
+    return pd.DataFrame(rows, index, list(COLUMNS), dtype=object).astype(COLUMNS)

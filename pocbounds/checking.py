@@ -1,0 +1,69 @@
+"""Tests the data against the diagram and the assumptions."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pocbounds.errors import ConflictError
+from pocbounds.inference.analysis import Analysis
+from pocbounds.inference.conflicts import covariate_differences, explain
+from pocbounds.inference.fitting import Misfit
+from pocbounds.logic import Violation, violations
+from pocbounds.solvers.search import Infeasible, Search
+
+
+@dataclass(frozen=True)
+class Check:
+    """`violations` are of instrumental inequalities; `conflict` is found by the full program."""
+
+    violations: tuple[Violation, ...]
+    conflict: ConflictError | None
+    misfit: Misfit | None
+    notes: tuple[str, ...]
+
+    @property
+    def refuted(self) -> bool:
+        return self.conflict is not None or any(each.significant for each in self.violations)
+
+    @property
+    def verdict(self) -> str:
+        return "refuted" if self.refuted else "not refuted"
+
+    def to_dict(self) -> dict[str, Any]:
+        conflict = self.conflict
+        return {
+            "verdict": self.verdict,
+            "refuted": self.refuted,
+            "violations": [each.to_dict() for each in self.violations],
+            "conflict": conflict
+            and {
+                "message": str(conflict),
+                "culprits": list(conflict.culprits),
+                "inequality": conflict.inequality,
+                "changes": list(conflict.changes),
+            },
+            "misfit": self.misfit and asdict(self.misfit),
+            "notes": list(self.notes),
+        }
+
+    def __str__(self) -> str:
+        lines = [f"The diagram and the assumptions are {self.verdict} by the data."]
+        if not self.refuted:
+            lines.append("That does not show that they are true.")
+        named = self.conflict.inequality if self.conflict else None
+        lines += [f"{each}." for each in self.violations if str(each) != named]
+        lines += [str(each) for each in (self.conflict, self.misfit) if each is not None]
+        return "\n".join([*lines, *self.notes])
+
+
+def check(analysis: Analysis, search: Search) -> Check:
+    search = search.limited()
+    logic = violations(analysis.study, search.remaining / 3)
+    notes, conflict = list(logic.notes), None
+    try:
+        analysis.settle(search, prove=True)
+        notes += covariate_differences(analysis.study)
+    except Infeasible as proof:
+        conflict = explain(analysis, proof)
+    if conflict is None and search.remaining <= 0.1:
+        notes.append("The time limit ended the search for a conflict.")
+    return Check(logic.violations, conflict, analysis.misfit, tuple(notes))

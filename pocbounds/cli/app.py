@@ -1,0 +1,108 @@
+"""The application object, and what all commands share."""
+
+from __future__ import annotations
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ParamSpec
+
+import typer
+
+from pocbounds.errors import InputError, PocboundsError
+
+if TYPE_CHECKING:
+    from pocbounds.problem import Problem
+
+Parameters = ParamSpec("Parameters")
+
+app = typer.Typer(
+    help="Did the treatment cause this outcome? Bounds from data and a partly known diagram.",
+    epilog="Exit status: 0 done; 1 a solver failed; 2 bad input; 3 data and assumptions conflict.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+File = Annotated[Path, typer.Argument(help="The problem file.", show_default=False)]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Queries = Annotated[
+    list[str] | None, typer.Option("--query", help="Use this query, not the file's. Repeatable.")
+]
+SolverName = Annotated[str | None, typer.Option("--solver", help="See `pocbounds solvers`.")]
+FormulationName = Annotated[
+    str | None,
+    typer.Option("--formulation", help="junction (default), dense, printed or bilinear."),
+]
+TimeLimit = Annotated[
+    float | None, typer.Option(help="Seconds for each query. Nonconvex programs default to 60.")
+]
+
+
+def command(function: Callable[Parameters, None]) -> Callable[Parameters, None]:
+    """Registers a subcommand, whose errors become a message and an exit status."""
+
+    @functools.wraps(function)
+    def guarded(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> None:
+        try:
+            function(*arguments, **keywords)
+        except PocboundsError as error:
+            print(error, file=sys.stderr)
+            raise typer.Exit(error.exit_status) from None
+
+    return app.command()(guarded)
+
+
+def load_with_queries(file: Path, queries: Sequence[str] | None) -> Problem:
+    from pocbounds.core.problem_file import read_problem_file
+    from pocbounds.problem import Problem
+
+    keywords = read_problem_file(file)
+    keywords["queries"] = queries or keywords.get("queries")
+    if not keywords["queries"]:
+        raise InputError(f'{file} has no queries. Add queries = ["PNS"], or use --query.')
+    return Problem(**keywords)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    # Users' text is never markup, and piped output is never wrapped.
+    width = None if sys.stdout.isatty() else 1000
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from pocbounds import __version__
+
+        print(f"pocbounds {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="pocbounds")

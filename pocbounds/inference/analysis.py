@@ -1,0 +1,99 @@
+"""A study with its assumptions: settles what its tables say, then bounds queries."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pocbounds.core.quantities import Quantity
+from pocbounds.core.study import Study
+from pocbounds.formulations.builder import ImpossibleCondition
+from pocbounds.formulations.constraint_set import ConstraintSet
+from pocbounds.formulations.formulation import Formulation, JunctionTree
+from pocbounds.formulations.task import Formulated, Task
+from pocbounds.inference.ends import Ends, query_range, require_possible, solve
+from pocbounds.inference.fitting import Misfit, tested_fit
+from pocbounds.solvers.nonconvex import has_nearby_point
+from pocbounds.solvers.optimise import minimise
+from pocbounds.solvers.search import TOLERANCE, Infeasible, Search
+
+
+class Analysis:
+    """Raises `Infeasible` where the tables and the constraints cannot hold together."""
+
+    def __init__(
+        self, study: Study, constraints: Sequence[ConstraintSet], formulation: Formulation
+    ) -> None:
+        self.stated = self.task = Task(study, tuple(constraints))
+        self.formulation = formulation
+        self.misfit: Misfit | None = None
+        self.sampled = any(table.sample for table in study.tables)
+        self._settled = False
+
+    @property
+    def study(self) -> Study:
+        return self.task.study
+
+    @property
+    def compact(self) -> Formulation:
+        """The formulation for fits and intervals, which all formulations would agree on."""
+        return JunctionTree()
+
+    def _holds(self, task: Task, search: Search, prove: bool) -> None:
+        formulated = self.compact.build(task)
+        require_possible(formulated, search)
+        program = formulated.program
+        if program.linear or prove:
+            minimise(program, [np.zeros(program.width)], search)
+        elif self.sampled and not has_nearby_point(program, search):
+            raise Infeasible(0.0)  # Not proven, but the fit will tell.
+
+    def settle(self, search: Search, prove: bool = False) -> None:
+        """Uses the frequencies where they are compatible, and otherwise the best fit.
+
+        With `prove`, a nonconvex program of exact tables is searched for a conflict too.
+        """
+        if self._settled:
+            return
+        search, prove = search.helper(), prove and not self.sampled
+        try:
+            self._holds(self.stated, search, prove)
+        except Infeasible:
+            self._reconcile(search, prove)
+        self._settled = True
+
+    def _reconcile(self, search: Search, prove: bool) -> None:
+        # The last digits of a conditional table can be enough to empty one of its groups.
+        conditional = any(table.given and not table.sample for table in self.study.tables)
+        task = replace(self.stated, give=TOLERANCE * conditional)
+        if self.sampled:
+            fit = tested_fit(task, self.compact, search)
+            task, self.misfit = fit.task, fit.misfit if fit.misfit.moved > 1e-7 else None
+        else:
+            self._holds(task, search, prove)
+        self.task = task
+
+    def formulate(self, query: Quantity) -> Formulated:
+        return self.formulation.build(replace(self.task, query=query))
+
+    def ends(self, query: Quantity, search: Search) -> Ends:
+        if not self._settled:
+            # Most tables are compatible as they stand, and then one model is all that is needed.
+            try:
+                formulated = self.formulate(query)
+                if formulated.program.linear or not self.sampled:
+                    return self._solve(formulated, query, search)
+            except (Infeasible, ImpossibleCondition):
+                self.settle(search)
+                if self.task is self.stated:
+                    raise
+            self.settle(search)
+        return self._solve(self.formulate(query), query, search)
+
+    def _solve(self, formulated: Formulated, query: Quantity, search: Search) -> Ends:
+        known = query_range(query, self.study)
+        if self.study.graph is not None and not formulated.program.linear:
+            from pocbounds.inference.head_start import outer_interval
+
+            known = outer_interval(self.task, query, search, known)
+        return solve(formulated, query, search, known)

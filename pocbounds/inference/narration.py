@@ -1,0 +1,65 @@
+"""What a result assumed, and what the reader should know about it, in words."""
+
+from collections.abc import Iterator
+
+from pocbounds.core.quantities import Quantity
+from pocbounds.core.study import Study
+from pocbounds.inference.analysis import Analysis
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+
+
+def assumed(analysis: Analysis) -> Iterator[str]:
+    study, diagram = analysis.study, analysis.study.diagram
+    if len(study.tables) > 1:
+        names = _listed([each.name for each in study.tables])
+        yield f"these tables describe one population: {names}"
+    if study.graph is not None:
+        yield f"the diagram is complete: {study.graph}"
+    if diagram.unaffected:
+        yield f"{study.treatment} does not affect {_listed(sorted(diagram.unaffected))}"
+    if diagram.between:
+        yield f"{study.treatment} may act through {_listed(sorted(diagram.between))}"
+    for constraints in analysis.task.constraints:
+        yield constraints.describe(study)
+
+
+def table_notes(analysis: Analysis) -> Iterator[str]:
+    for table in analysis.study.tables:
+        for note in table.notes:
+            yield note if note.startswith(table.name) else f"{table.name}: {note}"
+        if table.ignored:
+            yield f"{table.name}: ignored the columns {', '.join(table.ignored)}."
+    if (misfit := analysis.misfit) is not None:
+        yield f"The samples were fitted to one another and to the assumptions. {misfit}"
+        if misfit.limit is not None and misfit.deviance > misfit.limit:
+            yield "That is more than noise explains, but a better fit could not be ruled out."
+
+
+def what_would_help(study: Study, query: Quantity) -> str:
+    """For bounds that say nothing."""
+    treatment, outcome = study.treatment, study.outcome
+    both = [table for table in study.tables if {treatment, outcome} <= set(table.variables)]
+    about_choice = any(each.name == treatment for each in query.variables())
+    unweighted = sorted(
+        {name for table in both for name in table.given}
+        - {name for table in study.tables for name in table.columns}
+        - {treatment}
+    )
+    if not both:
+        advice = f"a table that holds both {treatment} and {outcome}"
+    elif about_choice and all(table.do for table in both):
+        advice = (
+            f"an observational table of {treatment} and {outcome} from the same population, as a "
+            "trial does not show who would choose the treatment; or the claim that the choice is "
+            "unconfounded (backdoor = [])"
+        )
+    elif unweighted:
+        advice = f"the population's distribution of {_listed(unweighted)}"
+    elif not any(table.do for table in both) and study.diagram.backdoor is None:
+        advice = "a trial, a back-door set, or a limit on confounding (marginal_sensitivity)"
+    else:
+        advice = "covariates that predict the outcome, a mediator, or monotone_response"
+    return f"These bounds say nothing. What would help: {advice}."

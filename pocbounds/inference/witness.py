@@ -1,0 +1,72 @@
+"""The joint distribution behind a point, glued together from the cliques' tables."""
+
+import numpy as np
+import pandas as pd
+
+from pocbounds.errors import TooLargeError
+from pocbounds.formulations.task import Formulated
+from pocbounds.solvers.matrix import Floats, Integers
+
+_NEGLIGIBLE = 1e-11
+_MAX_ENTRIES = 50_000_000
+
+# The positions of some primitives, one array each, and the probability of each row.
+_Rows = tuple[dict[int, Integers], Floats]
+
+
+def _support(formulated: Formulated, clique: int, point: Floats) -> _Rows:
+    columns = formulated.layout.cell_columns(clique)
+    table = np.where(columns >= 0, point[columns], 0.0)
+    cells = np.nonzero(table > _NEGLIGIBLE)
+    return dict(zip(formulated.layout.cliques[clique].members, cells, strict=True)), table[cells]
+
+
+def _joined(first: _Rows, second: _Rows, left: Integers, right: Integers, mass: Floats) -> _Rows:
+    if len(mass) * (len(first[0]) + len(second[0])) > _MAX_ENTRIES:
+        raise TooLargeError("The attaining distribution has too many cells to list.")
+    return {
+        **{primitive: positions[right] for primitive, positions in second[0].items()},
+        **{primitive: positions[left] for primitive, positions in first[0].items()},
+    }, mass
+
+
+def _glued(first: _Rows, second: _Rows) -> _Rows:
+    """Pairs off rows that agree on what they share, in order, which keeps the support small."""
+    shared = [primitive for primitive in second[0] if primitive in first[0]]
+    sides = []
+    for positions, mass in (first, second):
+        keys = np.array([np.zeros(len(mass), np.int64), *(positions[each] for each in shared)])
+        order = np.lexsort(keys)
+        sides.append((keys, order, np.cumsum(mass[order])))
+    cuts = np.unique(np.r_[0.0, sides[0][2], sides[1][2]])
+    middles, mass = (cuts[1:] + cuts[:-1]) / 2, np.diff(cuts)
+    left, right = (order[np.searchsorted(ends[:-1], middles)] for _, order, ends in sides)
+    kept = (sides[0][0][:, left] == sides[1][0][:, right]).all(axis=0) & (mass > _NEGLIGIBLE)
+    return _joined(first, second, left[kept], right[kept], mass[kept])
+
+
+def _independent(first: _Rows, second: _Rows) -> _Rows:
+    if len(first[1]) * len(second[1]) > _MAX_ENTRIES:
+        raise TooLargeError("The attaining distribution has too many cells to list.")
+    left, right = np.indices((len(first[1]), len(second[1]))).reshape(2, -1)
+    return _joined(first, second, left, right, first[1][left] * second[1][right])
+
+
+def distribution(formulated: Formulated, point: Floats) -> pd.DataFrame:
+    """A row for each kind of unit, with a column for each potential outcome, and `probability`."""
+    parts: dict[int, _Rows] = {}
+    for at, clique in enumerate(formulated.layout.cliques):
+        part, rows = formulated.parts[clique.members[0]], _support(formulated, at, point)
+        parts[part] = _glued(parts[part], rows) if part in parts else rows
+    joint, *others = parts.values()
+    for rows in others:
+        joint = _independent(joint, rows)
+    worlds = formulated.layout.symbols.worlds
+    columns = {}
+    for primitive in sorted(joint[0], key=worlds.keys.__getitem__):
+        name = worlds.keys[primitive][0]
+        if name not in worlds.flags:
+            labels = pd.Index(worlds.levels[name].values)
+            columns[str(worlds.variable(primitive))] = labels[joint[0][primitive]]
+    name = "probability" if "probability" not in columns else "`probability`"
+    return pd.DataFrame({**columns, name: joint[1]})

@@ -1,0 +1,69 @@
+"""What every solver adapter declares and returns."""
+
+import importlib.util
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import Enum
+from typing import ClassVar
+
+import numpy as np
+
+from pocbounds.solvers.matrix import Floats
+from pocbounds.solvers.program import Program
+
+
+class Reach(Enum):
+    """What a solver can do with a nonconvex program."""
+
+    LINEAR = "linear programs"
+    LOCAL = "linear and nonconvex programs (local optima)"
+    GLOBAL = "linear and nonconvex programs (proven bounds)"
+
+
+class Status(Enum):
+    OPTIMAL = "optimal"
+    LOCAL_OPTIMUM = "local optimum"
+    TIME_LIMIT = "time limit"
+    INFEASIBLE = "infeasible"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A solver's answer. Points are checked, and duals are turned into a bound, before use.
+
+    `duals` has one multiplier for each row, positive where its lower side binds. `bound` is a
+    proven lower bound on the cost; it is read only from a solver whose reach is global.
+    """
+
+    status: Status
+    point: Floats | None = None
+    duals: Floats | None = None
+    bound: float = -np.inf
+    message: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """Seconds that a solve may take, the absolute gap at which it may stop, and a first point."""
+
+    time_limit: float = np.inf
+    gap: float = 1e-6
+    start: Floats | None = None
+
+
+class Solver(ABC):
+    """An adapter. Subclass it, and pass an instance as `solver=` or register an entry point."""
+
+    name: str
+    reach: Reach
+    install: str = ""
+    module: ClassVar[str | None] = None
+
+    def available(self) -> bool:
+        """Whether the solver is installed. By default, whether `module` can be imported."""
+        return self.module is None or importlib.util.find_spec(self.module) is not None
+
+    @abstractmethod
+    def solve(self, program: Program, options: Options) -> Solution:
+        """Minimises the program's cost. `to_pyomo(program)` gives it as a Pyomo model."""

@@ -1,0 +1,27 @@
+"""Bounds on a linear program that hold whatever the solver's tolerances were."""
+
+import numpy as np
+
+from pocbounds.solvers.matrix import Floats
+from pocbounds.solvers.program import Program
+
+# A reduced cost this small, relative to the duals, is rounding error in its own sum.
+_ROUNDING = 1e-12
+
+
+def dual_bound(program: Program, duals: Floats) -> float:
+    """Weak duality: for any multipliers y, cost @ x = y @ (A x) + (cost - y A) @ x.
+
+    Both parts are minimised over their own bounds, so poor multipliers only weaken the result.
+    """
+    sides = np.where(duals > 0, program.row_lower, program.row_upper)
+    usable = np.isfinite(sides) & np.isfinite(duals)
+    duals = np.where(usable, duals, 0.0)
+    reduced = program.cost - program.matrix.combine(duals, program.width)
+    ends = np.where(reduced > 0, program.lower, program.upper)
+    endless = np.isinf(ends)
+    if endless.any():
+        if np.abs(reduced[endless]).max() > _ROUNDING * np.abs(duals).max(initial=1.0):
+            return -np.inf
+        ends[endless] = 0.0
+    return float(duals @ np.where(usable, sides, 0.0) + reduced @ ends)

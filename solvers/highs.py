@@ -1,0 +1,127 @@
+"""HiGHS, through highspy: the default for linear programs."""
+
+import threading
+
+import highspy
+import numpy as np
+
+from pocbounds.solvers.base import Options, Reach, Solution, Solver, Status
+from pocbounds.solvers.matrix import Floats
+from pocbounds.solvers.program import Program
+
+_STATUSES = {
+    highspy.HighsModelStatus.kOptimal: Status.OPTIMAL,
+    highspy.HighsModelStatus.kInfeasible: Status.INFEASIBLE,
+    highspy.HighsModelStatus.kUnboundedOrInfeasible: Status.INFEASIBLE,
+    highspy.HighsModelStatus.kTimeLimit: Status.TIME_LIMIT,
+}
+_SETTINGS = {
+    "output_flag": False,
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+    "small_matrix_value": 1e-12,
+}
+# Below this many entries, presolve costs more than it saves, and Ctrl-C need not wait.
+_SMALL = 3_000
+_DUAL_SIMPLEX, _PRIMAL_SIMPLEX = 1, 4
+
+
+class Highs(Solver):
+    """Keeps its last program, so that another cost or other bounds start from the last basis."""
+
+    name = "highs"
+    reach = Reach.LINEAR
+    install = "pip install highspy"
+    module = "highspy"
+
+    def __init__(self) -> None:
+        self._highs = highspy.Highs()
+        for setting, value in _SETTINGS.items():
+            self._highs.setOptionValue(setting, value)
+        self._loaded: Program | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Highs, ()
+
+    def solve(self, program: Program, options: Options) -> Solution:
+        highs = self._highs
+        large = len(program.matrix.values) > _SMALL
+        self._load(program)
+        # HiGHS counts the time of all runs on one object.
+        highs.setOptionValue("time_limit", highs.getRunTime() + max(options.time_limit, 0.0))
+        status = self._run(presolve=large, interruptible=large)
+        if status is Status.FAILED or (large and status is Status.INFEASIBLE):
+            # Presolve can mistake a tiny cell for a contradiction, and a warm start can stall.
+            highs.clearSolver()
+            highs.setOptionValue("simplex_strategy", _DUAL_SIMPLEX)
+            status = self._run(presolve=False, interruptible=large)
+        if status in (Status.INFEASIBLE, Status.FAILED):
+            return Solution(status, message=highs.modelStatusToString(highs.getModelStatus()))
+        found = highs.getSolution()
+        return Solution(
+            status,
+            np.array(found.col_value) if found.value_valid else None,
+            np.array(found.row_dual) if found.dual_valid else None,
+        )
+
+    def _load(self, program: Program) -> None:
+        highs, old, matrix = self._highs, self._loaded, program.matrix
+        self._loaded = program
+        strategy = _DUAL_SIMPLEX
+        if old is None or old.matrix is not matrix or old.width != program.width:
+            highs.passModel(
+                program.width, matrix.height, len(matrix.values),
+                int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize), 0.0,
+                program.cost, program.lower, program.upper, program.row_lower, program.row_upper,
+                matrix.starts.astype(np.int32), matrix.columns.astype(np.int32), matrix.values,
+                np.zeros(program.width, np.int32),
+            )  # fmt: skip
+        else:
+            columns = np.arange(program.width, dtype=np.int32)
+            if old.cost is not program.cost:
+                highs.changeColsCost(program.width, columns, program.cost)
+                strategy = _PRIMAL_SIMPLEX
+            if old.lower is not program.lower or old.upper is not program.upper:
+                highs.changeColsBounds(program.width, columns, program.lower, program.upper)
+                strategy = _DUAL_SIMPLEX
+            if old.row_lower is not program.row_lower or old.row_upper is not program.row_upper:
+                rows = np.arange(matrix.height, dtype=np.int32)
+                highs.changeRowsBounds(matrix.height, rows, program.row_lower, program.row_upper)
+                strategy = _DUAL_SIMPLEX
+        highs.setOptionValue("simplex_strategy", strategy)
+
+    def _run(self, presolve: bool, interruptible: bool) -> Status:
+        highs = self._highs
+        highs.setOptionValue("presolve", "on" if presolve else "off")
+        if interruptible:
+            # Python sees Ctrl-C only while the main thread is outside the solver.
+            highs.HandleUserInterrupt = True
+            worker = threading.Thread(target=highs.run, daemon=True)
+            try:
+                worker.start()
+                worker.join()
+            except KeyboardInterrupt:
+                highs.cancelSolve()
+                self.__init__()  # type: ignore[misc]
+                raise
+            highs.HandleUserInterrupt = False
+        else:
+            highs.run()
+        return _STATUSES.get(highs.getModelStatus(), Status.FAILED)
+
+
+class WarmHighs(Highs):
+    """Keeps a basis for each cost, for when the same few are minimised over changing data."""
+
+    _KEPT = 4
+
+    def __init__(self) -> None:
+        self._by_cost: dict[bytes, tuple[Highs, Floats]] = {}
+        self._spare = Highs()
+
+    def solve(self, program: Program, options: Options) -> Solution:
+        key = program.cost.tobytes()
+        if key not in self._by_cost and len(self._by_cost) < self._KEPT:
+            self._by_cost[key] = Highs(), program.cost
+        highs, cost = self._by_cost.get(key, (self._spare, program.cost))
+        return highs.solve(program.minimising(cost), options)

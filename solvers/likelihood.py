@@ -1,0 +1,91 @@
+"""Maximises a sum of logarithms over a program, by Newton's method."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pocbounds.solvers.conic import LogSum, solve_conic
+from pocbounds.solvers.local_search import descend
+from pocbounds.solvers.matrix import Floats, Matrix
+from pocbounds.solvers.program import Program
+from pocbounds.solvers.reductions import relaxation
+from pocbounds.solvers.search import Search
+
+
+def with_common_floor(program: Program, columns: np.ndarray, sizes: Floats | float) -> Program:
+    """The program that maximises t, its last column, where each column is at least t * its size."""
+    grown = program.with_columns(1, 0.0, 1.0)
+    floors = Matrix.picking(columns) - Matrix.picking(np.full(len(columns), program.width), sizes)
+    return grown.with_rows(floors, 0.0, np.inf).minimising(-grown.unit(program.width))
+
+
+def _newton_step(program: Program, terms: LogSum, point: Floats) -> Floats | None:
+    """Exact for logs of columns. For logs of ratios it is Fisher's scoring, which stays convex."""
+    divided = np.flatnonzero(terms.divisors >= 0)
+    top, bottom = terms.columns, terms.divisors[divided]
+    slopes = Matrix.picking(top, 1 / point[top])
+    slopes -= Matrix.picking(bottom, 1 / point[bottom]).grouped(divided, len(top))
+    hessian = slopes.scaled(terms.weights).transposed(program.width).substituted(slopes)
+    lower, upper = program.lower - point, program.upper - point
+    lower[top] = np.maximum(lower[top], -0.9 * point[top])
+    lower[bottom] = np.maximum(lower[bottom], -0.5 * point[bottom])
+    activity = program.matrix @ point
+    around = replace(
+        program,
+        lower=lower,
+        upper=upper,
+        row_lower=program.row_lower - activity,
+        row_upper=program.row_upper - activity,
+        cost=program.cost - slopes.combine(terms.weights, program.width),
+    )
+    return solve_conic(around, hessian, tolerance=1e-12)
+
+
+def _newton(program: Program, terms: LogSum, point: Floats, steps: int) -> Floats:
+    """Minimises the program's cost less the sum of logs, from a feasible point."""
+
+    def cost(at: Floats) -> float:
+        return float(program.cost @ at) - terms(at)
+
+    for _ in range(steps):
+        step = _newton_step(program, terms, point)
+        if step is None:
+            break
+        before = cost(point)
+        # Near the optimum, a gain is lost in rounding and in the repair of tiny violations.
+        allowance = 1e-14 + 100 * program.violation(point)
+        for _ in range(20):
+            if cost(point + step) <= before + allowance:
+                break
+            step = step / 2
+        else:
+            break
+        change = np.abs(terms.ratios(point + step) / terms.ratios(point) - 1).max()
+        point = point + step
+        if change < 1e-6 or (terms.divisors.max() >= 0 and abs(before - cost(point)) < 1e-15):
+            break
+    return point
+
+
+def maximise_relaxed(program: Program, terms: LogSum, sizes: Floats) -> Floats | None:
+    """The best point of the linear relaxation. None if no point makes every ratio positive.
+
+    `sizes` are rough values of the terms' columns.
+    """
+    relaxed = relaxation(program).minimising(np.zeros(program.width))
+    start = solve_conic(with_common_floor(relaxed, terms.columns, sizes))
+    if start is None or start[-1] < 1e-7 or not np.isfinite(terms(start[:-1])):
+        return None
+    return _newton(relaxed, terms, start[:-1], steps=100)
+
+
+def maximise_locally(program: Program, terms: LogSum, start: Floats, search: Search) -> Floats:
+    """A local maximum of a nonconvex program, from a point of its relaxation."""
+
+    def step(point: Floats, model: Program) -> tuple[Floats, float]:
+        excess = program.product_excess(point)
+        found = _newton(model, terms, np.r_[point, (-excess).clip(0), excess.clip(0)], steps=2)
+        return found, float(model.cost @ found) - terms(found)
+
+    flat = program.minimising(np.zeros(program.width))
+    return descend(flat, start, lambda point: -terms(point), step, search, precision=1e-11)

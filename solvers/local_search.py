@@ -1,0 +1,95 @@
+"""Feasible points of nonconvex programs, by successive linearisation in a trust region."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pocbounds.solvers.matrix import Floats, Matrix
+from pocbounds.solvers.program import Program
+from pocbounds.solvers.reductions import tangent_planes
+from pocbounds.solvers.search import End, Search
+
+_EXACT = 2e-9
+_STEPS = 60
+
+
+def linearised(program: Program, point: Floats, radius: float, penalty: float) -> Program:
+    """Each product's tangent plane at a point, with priced slack, and its first factor near."""
+    count, first = len(program.products), program.products[:, 1]
+    _, left, right = point[program.products.T]
+    lower, upper = program.lower.copy(), program.upper.copy()
+    centre = np.clip(left, lower[first], upper[first])
+    lower[first] = np.maximum(lower[first], centre - radius)
+    upper[first] = np.minimum(upper[first], centre + radius)
+    model = replace(program.without_products(), lower=lower, upper=upper)
+    model = model.with_columns(2 * count, 0.0, np.inf)
+    slack = program.width + np.arange(count)
+    planes = tangent_planes(program.products, left, right)
+    planes = planes + Matrix.picking(slack) - Matrix.picking(slack + count)
+    model = model.with_rows(planes, -left * right, -left * right)
+    return model.minimising(np.r_[program.cost, np.full(2 * count, penalty)])
+
+
+# From a point and a linearised program: the next point, and the merit predicted there.
+Step = Callable[[Floats, Program], tuple[Floats, float] | None]
+
+
+def descend(
+    program: Program,
+    point: Floats,
+    cost: Callable[[Floats], float],
+    step: Step,
+    search: Search,
+    precision: float,
+    radius: float = 0.25,
+) -> Floats:
+    """Lowers the cost plus a penalty on the products' error, until neither improves."""
+    penalty, widest = 10.0, 0.5
+
+    def error(at: Floats) -> float:
+        return float(np.abs(program.product_excess(at)).sum())
+
+    # A start that breaks the linear rows has no merit to compare with.
+    trusted = program.without_products().violation(point) <= _EXACT
+    for _ in range(_STEPS):
+        found = step(point, linearised(program, point, radius, penalty))
+        if found is None and not trusted and radius < 1:
+            radius *= 10
+            continue
+        if found is None:
+            break
+        proposal, predicted = found[0][: program.width], found[1]
+        merit = cost(point) + penalty * error(point)
+        gain, hoped = merit - cost(proposal) - penalty * error(proposal), merit - predicted
+        moved = np.abs(proposal - point)[program.products[:, 1]].max(initial=0.0)
+        if not trusted or gain > 0:
+            point = proposal
+        feasible = np.abs(program.product_excess(point)).max(initial=0.0) <= _EXACT
+        if trusted and hoped <= precision:
+            if feasible or penalty > 1e4:
+                break
+            if hoped <= penalty * error(point) / 2:
+                penalty, radius = penalty * 10, max(radius, min(widest, 1e-3))
+        elif trusted and gain < 0.25 * hoped:
+            radius = min(radius, moved) / 4
+        elif trusted and gain > 0.75 * hoped:
+            radius = min(2 * radius, widest)
+        trusted = True
+        if search.remaining <= 0:
+            break
+    return point
+
+
+def local_minimum(program: Program, start: Floats, search: Search, radius: float = 0.25) -> End:
+    """A feasible point near the start, as low as a short search finds, if it finds one."""
+
+    def step(point: Floats, model: Program) -> tuple[Floats, float] | None:
+        found = search.highs.solve(model, search.options(grace=0.1)).point
+        return None if found is None else (found, float(model.cost @ found))
+
+    def cost(point: Floats) -> float:
+        return float(program.cost @ point)
+
+    point = descend(program, start, cost, step, search, search.gap / 100, radius)
+    return End(value=cost(point), point=point) if program.violation(point) <= 5 * _EXACT else End()

@@ -1,0 +1,98 @@
+"""A Pyomo model compiled to arrays: linear rows, and columns that are products of two others."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pocbounds.solvers.matrix import Floats, Integers, Mask, Matrix
+
+# A point counts as feasible when it breaks no row or product by more than this.
+FEASIBILITY = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Minimise `cost @ x` with `row_lower <= matrix @ x <= row_upper` and `lower <= x <= upper`.
+
+    Each row (w, a, b) of `products` adds `x[w] = x[a] * x[b]`. Branching on the columns `a` alone
+    is enough to solve the program. `soft` marks the rows that may be wrong; the others are true by
+    definition. The matrix is in row order, with one entry at each place.
+    """
+
+    lower: Floats
+    upper: Floats
+    matrix: Matrix
+    row_lower: Floats
+    row_upper: Floats
+    soft: Mask
+    cost: Floats
+    products: Integers = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+
+    @property
+    def width(self) -> int:
+        return len(self.lower)
+
+    @property
+    def linear(self) -> bool:
+        return not len(self.products)
+
+    def minimising(self, cost: Floats) -> "Program":
+        return replace(self, cost=cost)
+
+    def without_products(self) -> "Program":
+        return replace(self, products=self.products[:0])
+
+    def unit(self, column: int) -> Floats:
+        """The cost vector that picks one column."""
+        cost = np.zeros(self.width)
+        cost[column] = 1.0
+        return cost
+
+    def with_columns(self, count: int, lower: ArrayLike, upper: ArrayLike) -> "Program":
+        return replace(
+            self,
+            lower=np.concatenate((self.lower, np.full(count, lower, float))),
+            upper=np.concatenate((self.upper, np.full(count, upper, float))),
+            cost=np.concatenate((self.cost, np.zeros(count))),
+        )
+
+    def with_rows(
+        self, matrix: Matrix, lower: ArrayLike, upper: ArrayLike, soft: ArrayLike = False
+    ) -> "Program":
+        return replace(
+            self,
+            matrix=Matrix.stack((self.matrix, matrix.merged())),
+            row_lower=np.concatenate((self.row_lower, np.full(matrix.height, lower, float))),
+            row_upper=np.concatenate((self.row_upper, np.full(matrix.height, upper, float))),
+            soft=np.concatenate((self.soft, np.full(matrix.height, soft, bool))),
+        )
+
+    def with_only_rows(self, rows: Integers) -> "Program":
+        return replace(
+            self,
+            matrix=self.matrix.take(rows),
+            row_lower=self.row_lower[rows],
+            row_upper=self.row_upper[rows],
+            soft=self.soft[rows],
+        )
+
+    def row_excess(self, point: Floats) -> Floats:
+        """How far the point is outside each row: positive above, negative below."""
+        activity = self.matrix @ point
+        return activity - np.clip(activity, self.row_lower, self.row_upper)
+
+    def product_excess(self, point: Floats) -> Floats:
+        result, left, right = point[self.products.T]
+        return result - left * right
+
+    def violation(self, point: Floats) -> float:
+        """The most that the point breaks any constraint by."""
+        outside = point - np.clip(point, self.lower, self.upper)
+        excess = np.concatenate((outside, self.row_excess(point), self.product_excess(point)))
+        return float(np.abs(excess).max(initial=0.0))
+
+
+def sparse_row(vector: Floats) -> Matrix:
+    columns = np.flatnonzero(vector)
+    return Matrix.picking(columns, vector[columns]).total()

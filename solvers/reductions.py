@@ -1,0 +1,113 @@
+"""Programs made from programs. Each keeps the old columns in their places."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pocbounds.solvers.matrix import Floats, Integers, Matrix
+from pocbounds.solvers.program import Program, sparse_row
+
+
+def tangent_planes(products: Integers, left: Floats, right: Floats) -> Matrix:
+    """Rows w - right*a - left*b. Where w = a*b, each is (a - left)(b - right) - left*right."""
+    result, first, second = products.T
+    return Matrix.picking(result) - Matrix.picking(first, right) - Matrix.picking(second, left)
+
+
+def relaxation(program: Program) -> Program:
+    """The linear program in which each product is replaced by its McCormick envelope."""
+    relaxed = program.without_products()
+    if program.linear:
+        return relaxed
+    result, first, second = program.products.T
+    ends = ((program.lower, 1), (program.upper, -1))
+    corners = []
+    for left, left_sign in ends:
+        for right, right_sign in ends:
+            finite = np.isfinite(left[first]) & np.isfinite(right[second])
+            at_left, at_right = left[first[finite]], right[second[finite]]
+            sign = float(left_sign * right_sign)
+            planes = tangent_planes(program.products[finite], at_left, at_right).scaled(sign)
+            relaxed = relaxed.with_rows(planes, -sign * at_left * at_right, np.inf)
+            with np.errstate(invalid="ignore"):
+                corners.append(
+                    np.nan_to_num(left[first] * right[second], False, 0, np.inf, -np.inf)
+                )
+    lower, upper = program.lower.copy(), program.upper.copy()
+    lower[result] = np.maximum(lower[result], np.min(corners, axis=0))
+    upper[result] = np.minimum(upper[result], np.max(corners, axis=0))
+    return replace(relaxed, lower=np.minimum(lower, upper), upper=upper)
+
+
+def elastic(program: Program) -> Program:
+    """The program that minimises the worst violation of a soft row, which is its last column."""
+    soft = np.flatnonzero(program.soft)
+    reach = 1 + np.abs(program.matrix.values).sum()
+    sides = np.r_[program.row_lower, program.row_upper]
+    reach += np.abs(sides[np.isfinite(sides)]).max(initial=0.0)
+    relaxed = program.with_only_rows(np.flatnonzero(~program.soft)).with_columns(1, 0.0, reach)
+    for sides, sign in ((program.row_lower, 1.0), (program.row_upper, -1.0)):
+        rows = soft[np.isfinite(sides[soft])]
+        slack = Matrix.picking(np.full(len(rows), program.width))
+        matrix = program.matrix.take(rows).scaled(sign) + slack
+        relaxed = relaxed.with_rows(matrix, sign * sides[rows], np.inf)
+    return relaxed.minimising(relaxed.unit(program.width))
+
+
+def elastic_duals(program: Program, duals: Floats) -> Floats:
+    """The multipliers of `elastic(program)`, as multipliers of the program's own rows."""
+    own = np.zeros(program.matrix.height)
+    used = np.count_nonzero(~program.soft)
+    own[~program.soft] = duals[:used]
+    for sides, sign in ((program.row_lower, 1.0), (program.row_upper, -1.0)):
+        rows = np.flatnonzero(program.soft & np.isfinite(sides))
+        own[rows] += sign * duals[used : used + len(rows)]
+        used += len(rows)
+    return own
+
+
+def admitting(program: Program, point: Floats, margin: float) -> Program:
+    """The program with its rows widened just enough to hold a point that nearly fits."""
+    excess = program.row_excess(point)
+    room = np.where(excess != 0, np.abs(excess) + margin, 0.0) + margin * program.soft / 100
+    return replace(program, row_lower=program.row_lower - room, row_upper=program.row_upper + room)
+
+
+def charnes_cooper(program: Program, denominator: Floats, least: float) -> Program:
+    """A linear program in y = x / (denominator @ x). Its last column is that scale.
+
+    `least` is a proven minimum of the denominator, which bounds the new columns. It may be zero.
+    """
+    scale, most = program.width, 1 / least if least > 0 else np.inf
+    with np.errstate(invalid="ignore"):
+        lower = np.where(program.lower < 0, program.lower * most, 0.0)
+        upper = np.where(program.upper > 0, program.upper * most, 0.0)
+    scaled = replace(program.with_only_rows(np.zeros(0, np.int64)), lower=lower, upper=upper)
+    scaled = scaled.with_columns(1, 0.0, most).with_rows(sparse_row(denominator), 1.0, 1.0)
+
+    # The old bounds on columns become rows too, except for those at zero.
+    columns = Matrix.picking(np.arange(program.width))
+    lowest = np.r_[program.row_lower, np.where(program.lower == 0, -np.inf, program.lower)]
+    highest = np.r_[program.row_upper, np.where(program.upper == 0, np.inf, program.upper)]
+    matrix, equal = Matrix.stack((program.matrix, columns)), lowest == highest
+    for chosen, sides, low, high in (
+        (equal, lowest, 0.0, 0.0),
+        (~equal & np.isfinite(lowest), lowest, 0.0, np.inf),
+        (~equal & np.isfinite(highest), highest, -np.inf, 0.0),
+    ):
+        rows = np.flatnonzero(chosen)
+        moved = matrix.take(rows) - Matrix.picking(np.full(len(rows), scale), sides[rows])
+        scaled = scaled.with_rows(moved, low, high)
+    return scaled
+
+
+def with_quotient(
+    program: Program, numerator: Floats, denominator: Floats, lower: float, upper: float
+) -> Program:
+    """The program with one more product, so that its last column is the ratio."""
+    top, bottom, ratio = program.width + np.arange(3)
+    reach = max(abs(lower), abs(upper))
+    grown = program.with_columns(3, [-reach, 0.0, lower], [reach, 1.0, upper])
+    definitions = Matrix.stack((sparse_row(numerator), sparse_row(denominator)))
+    grown = grown.with_rows(definitions - Matrix.picking([top, bottom]), 0.0, 0.0)
+    return replace(grown, products=np.r_[program.products, [[top, ratio, bottom]]])

@@ -1,0 +1,81 @@
+"""What one call to bound a query carries along: its solvers, its clock and its findings."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pocbounds.solvers.base import Options, Solver
+from pocbounds.solvers.highs import Highs
+from pocbounds.solvers.matrix import Floats
+
+# Violations up to this size are taken for the last digits of typed probabilities.
+TOLERANCE = 1e-6
+DEFAULT_GAP = 1e-5
+# Seconds for a nonconvex program when the caller sets no limit.
+DEFAULT_TIME_LIMIT = 60.0
+# Seconds past the limit that the first linear programs may use: without them nothing is proven.
+GRACE = 2.0
+
+
+class Infeasible(Exception):
+    """Every point is proven to break some soft row by at least `violation`."""
+
+    def __init__(self, violation: float) -> None:
+        super().__init__(violation)
+        self.violation = violation
+
+
+@dataclass(frozen=True, eq=False)
+class End:
+    """A minimum: proven to be at least `bound`, and at most the `value` that `point` reaches."""
+
+    bound: float = -np.inf
+    value: float = np.inf
+    point: Floats | None = None
+
+    @property
+    def gap(self) -> float:
+        return self.value - self.bound
+
+    def improved(self, other: "End") -> "End":
+        best = other if other.value < self.value else self
+        return End(max(self.bound, other.bound), best.value, best.point)
+
+    def scaled(self, factor: float) -> "End":
+        return End(self.bound * factor, self.value * factor, self.point)
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """`solver` is the user's choice, if any. `highs` solves the helper programs."""
+
+    solver: Solver | None = None
+    deadline: float = np.inf
+    gap: float = DEFAULT_GAP
+    report: Callable[[str], None] = lambda message: None
+    highs: Highs = field(default_factory=Highs)
+    used: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def remaining(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def options(self, start: Floats | None = None, grace: float = 0.0) -> Options:
+        return Options(max(self.remaining + grace, 0.0), self.gap, start)
+
+    def limited(self) -> "Search":
+        """This search, with the default time limit if it has none."""
+        if self.deadline < np.inf:
+            return self
+        return replace(self, deadline=time.monotonic() + DEFAULT_TIME_LIMIT)
+
+    def share(self, fraction: float) -> "Search":
+        """This search, with a fraction of the time that is left."""
+        remaining = self.remaining
+        return replace(self, deadline=self.deadline - max(remaining, 0.0) * (1 - fraction))
+
+    def helper(self) -> "Search":
+        """This search, with the default solvers, for programs that are not the user's."""
+        return replace(self, solver=None, used={})
