@@ -1,0 +1,65 @@
+"""Candidate events for Proposition 6 and Corollary 3, with the pruning of Appendix C."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pocbounds.logic.cells import Mask
+from pocbounds.logic.implication import cell_positions
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """P(event) - P(escape) bounds a two-world event from below. Masks are over flattened cells.
+
+    `escape` is in the other world: the cells compatible with `event` where the target fails.
+    """
+
+    in_first_world: bool
+    event: Mask
+    escape: Mask
+
+
+def assignments(sizes: Mapping[str, int]) -> Mask:
+    """The cells of each event that gives values to some of the variables, a row for each."""
+    cells = cell_positions(sizes)[:, None, :]
+    partial = cell_positions({name: size + 1 for name, size in sizes.items()})[:, :, None] - 1
+    return np.asarray(((partial == cells) | (partial < 0)).all(axis=0))
+
+
+def candidates(
+    first: Mask, second: Mask, events: Mask, compatible: Mask, prune: bool
+) -> list[Candidate]:
+    """The bounds on P(`first` in one world, `second` in another) that the `events` induce."""
+    return [
+        Candidate(in_first, event, escape)
+        for in_first, own, other, fits in (
+            (True, first, second, compatible),
+            (False, second, first, compatible.T),
+        )
+        for event, escape in _induced(own, other, events, fits, prune, keep_whole=not in_first)
+    ]
+
+
+def _induced(
+    own: Mask, other: Mask, events: Mask, compatible: Mask, prune: bool, keep_whole: bool
+) -> list[tuple[Mask, Mask]]:
+    distinct = {row.tobytes(): row for row in events & own if row.any()}
+    events = np.array(list(distinct.values()), dtype=bool).reshape(-1, len(own))
+    reach = events.astype(np.float32) @ compatible.astype(np.float32) > 0
+    escapes = reach & ~other
+    useful = np.ones(len(events), dtype=bool)
+    if prune:
+        # Proposition 10 defers to the whole event of the other side, so one side must keep it.
+        spared = (events == own).all(axis=1) & keep_whole
+        useful = (reach & other).any(axis=1) & (spared | (escapes != ~other).any(axis=1))
+        # Propositions 11 and 12: of two nested events with one escape, the larger is better.
+        larger: dict[bytes, list[Mask]] = {}
+        for row in np.argsort(-events.sum(axis=1), kind="stable"):
+            rivals = larger.setdefault(escapes[row].tobytes(), [])
+            if any((events[row] <= rival).all() for rival in rivals):
+                useful[row] = False
+            else:
+                rivals.append(events[row])
+    return list(zip(events[useful], escapes[useful], strict=True))

@@ -1,0 +1,218 @@
+"""Formulas for the bounds on a query, and their values on the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pocbounds.core.evidence import Evidence
+from pocbounds.core.graph import CausalGraph
+from pocbounds.core.quantities import Quantity
+from pocbounds.core.study import Study
+from pocbounds.errors import ConflictError, InputError
+from pocbounds.logic.expressions import factors
+from pocbounds.logic.falsification import violations
+from pocbounds.logic.formulas import Evaluation, Formula, Known, Sentence, added, nodes
+from pocbounds.logic.identification import Distribution
+from pocbounds.logic.intervals import MAX_CELLS, Array, Box
+from pocbounds.logic.queries import Ends, out_of_reach, query_parts
+from pocbounds.logic.single_world import SingleWorld
+from pocbounds.logic.sources import TOLERANCE, Masses, Sources
+from pocbounds.logic.writing import Line, Mathematics, Passage, definitions, outline
+
+PRINTED_LINES = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Derivation:
+    """Valid bounds, which need not be sharp. The values are None where no table gives any."""
+
+    query: Quantity
+    lower_formula: Formula = field(repr=False)
+    upper_formula: Formula = field(repr=False)
+    study: Study = field(repr=False)
+    graph: CausalGraph = field(repr=False)
+    lower: float | None = None
+    upper: float | None = None
+    estimated: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def identified(self) -> bool:
+        """Whether one formula equals the query. Gaps in the tables can still leave an interval."""
+        return self.lower_formula is self.upper_formula
+
+    @property
+    def definitions(self) -> list[Distribution]:
+        """The formula of each interventional distribution that the bounds are written in."""
+        return definitions([self.lower_formula, self.upper_formula])
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The observed variables, in the order of the axes that `evaluate` takes."""
+        tabled = {name for table in self.study.tables for name in table.variables}
+        names = (tabled or set(self.study.levels)).union(
+            *(v.names() for v in self.query.variables())
+        )
+        return tuple(name for name in self.graph.nodes if name in names)
+
+    @cached_property
+    def distributions(self) -> set[Distribution]:
+        parts = nodes(self.lower_formula, self.upper_formula)
+        return {part.distribution for part in parts if isinstance(part, Known)}
+
+    def evaluate(self, distributions: ArrayLike) -> tuple[Array, Array]:
+        """The lower and upper bounds for many joint distributions, or tables of counts, at once.
+
+        The first axis is the batch, and the others follow `variables`. A lower bound above the
+        upper one means that the distribution refutes the diagram.
+        """
+        names, joints = self.variables, self._joints(distributions)
+        if any(factor.do for each in self.distributions for factor in factors(each.expression)):
+            raise InputError("These formulas use an experiment, which no joint distribution gives.")
+        kept = sum(1 for _ in nodes(self.lower_formula, self.upper_formula))
+        step = max(1, MAX_CELLS // (kept + 10 * int(np.prod(joints.shape[1:]))))
+        lower, upper = np.empty(len(joints)), np.empty(len(joints))
+        for start in range(0, len(joints), step):
+            batch = slice(start, start + step)
+            values = np.ascontiguousarray(np.moveaxis(joints[batch], 0, -1))
+            masses = Masses(Evidence("", (), (), names, values), Box(names, values, values))
+            value = Evaluation(Sources(self.graph, self.study.levels, [masses]))
+            lower[batch], upper[batch] = value(self.lower_formula)[0], value(self.upper_formula)[1]
+        return lower, upper
+
+    def steps(self) -> Passage:
+        """The formulas with the reason for each term, as text and as `.latex()`."""
+        return Passage((*self._summary(), *outline(self._headed(), reasons=True)))
+
+    def latex_document(self, steps: bool = False) -> str:
+        """A whole document for pdflatex. Long formulas break across lines and pages."""
+        lines = (*self._summary(), *outline(self._headed(), reasons=steps))
+        return Passage(lines).latex_document()
+
+    def to_dict(self) -> dict[str, Any]:
+        ends = {"lower": self.lower_formula, "upper": self.upper_formula}
+        return {
+            "query": str(self.query),
+            "lower": self.lower,
+            "upper": self.upper,
+            "identified": self.identified,
+            "estimated": self.estimated,
+            "formulas": {end: str(formula) for end, formula in ends.items()}
+            | {"definitions": [str(each) for each in self.definitions]},
+            "latex": {end: formula.latex() for end, formula in ends.items()}
+            | {"definitions": [each.latex() for each in self.definitions]},
+            "notes": list(self.notes),
+        }
+
+    def __str__(self) -> str:
+        lines = list(islice(outline(self._headed(), reasons=False), PRINTED_LINES + 1))
+        if len(lines) > PRINTED_LINES:
+            lines[-1] = (0, ("... The steps, the JSON and the LaTeX hold the whole formulas.",))
+        return str(Passage((*self._summary(), *lines)))
+
+    def _headed(self) -> list[tuple[Sentence, Formula]]:
+        if self.identified:
+            return [(("Identified as: ",), self.lower_formula)]
+        return [(("Lower bound: ",), self.lower_formula), (("Upper bound: ",), self.upper_formula)]
+
+    def _summary(self) -> list[Line]:
+        heading: Sentence = (self.query,)
+        if self.lower is not None and self.upper is not None:
+            interval = f"[{self.lower:.6g}, {self.upper:.6g}]"
+            verb = " is estimated to lie in " if self.estimated else " lies in "
+            heading += (verb, Mathematics(interval, rf"\textrm{{{interval}}}"))
+        return [(0, heading), *((1, (note,)) for note in self.notes)]
+
+    def _joints(self, distributions: ArrayLike) -> Array:
+        shape = tuple(len(self.study.levels[name]) for name in self.variables)
+        try:
+            joints = np.asarray(distributions, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError("evaluate takes an array of numbers.") from None
+        if joints.shape[1:] != shape:
+            raise InputError(
+                f"evaluate takes an array with axes for the batch and {', '.join(self.variables)}: "
+                f"its shape must be (n, {', '.join(map(str, shape))}), not {joints.shape}."
+            )
+        if not (np.isfinite(joints) & (joints >= 0)).all():
+            raise InputError("evaluate takes probabilities or counts: none negative or missing.")
+        return joints
+
+
+def derive(
+    study: Study, query: Quantity, *, prune: bool = True, stratify: bool = True, check: bool = True
+) -> Derivation:
+    """Formulas for a resolved query. The study's assumptions play no part.
+
+    `prune` drops the redundant terms of Appendix C. `stratify` bounds each stratum of the
+    covariates apart. `check` first tests the data against the instrumental inequalities.
+    """
+    graph = study.graph or _saturated(study, query)
+    single = SingleWorld(study, graph, prune, stratify)
+    parts = query_parts(query, single)
+    lower = upper = added((part.lower for part in parts), query.constant)
+    if any(part.lower is not part.upper for part in parts):
+        upper = added((part.upper for part in parts), query.constant)
+    notes = sorted(single.notes)
+    if study.graph is None:
+        notes.append("There is no graph, so these may be far wider than those of `bound`.")
+    derivation = Derivation(query, lower, upper, study, graph, notes=tuple(notes))
+    return _with_values(derivation, parts, check)
+
+
+def _saturated(study: Study, query: Quantity) -> CausalGraph:
+    """A graph that claims nothing, but that the treatment leaves its non-descendants alone."""
+    for variable in query.variables():
+        if set(dict(variable.do)) - {study.treatment}:
+            raise out_of_reach(f"{variable} without a graph")
+    names = {name for each in query.variables() for name in each.names()} - {study.treatment}
+    before = names & study.diagram.unaffected
+    order = (*sorted(before), study.treatment, *sorted(names - before))
+    return CausalGraph(order, tuple(combinations(order, 2)), (frozenset(order),))
+
+
+def _with_values(derivation: Derivation, parts: list[Ends], check: bool) -> Derivation:
+    study, notes = derivation.study, list(derivation.notes)
+    sources = Sources(derivation.graph, study.levels, map(Masses.of, study.tables))
+    tables = sources.used(derivation.distributions)
+    if derivation.distributions and not tables:
+        notes += ["No table holds these probabilities: use `bound`."] * bool(study.tables)
+        return replace(derivation, notes=tuple(notes))
+    worst = violations(study).worst if check else None
+    if worst is not None and worst.significant:
+        message = f"The data refute the diagram: {worst}."
+        raise ConflictError(message, (*worst.tables, "the diagram"), str(worst.inequality))
+    value = Evaluation(sources)
+    estimated = any(table.sample for table in tables)
+    if estimated and not derivation.identified and (worst or _crossing(value, parts)):
+        value = Evaluation(sources.with_noise(derivation.distributions))
+        notes.append(
+            "The sample frequencies do not fit the diagram, by no more than noise can explain. "
+            "So the values are not the formulas at those frequencies, but wider 99.9% confidence "
+            "limits. `bound` gives estimates from the best fit."
+        )
+    if gap := _crossing(value, parts):
+        raise ConflictError(
+            f"The data refute the diagram: for {derivation.query}, a lower bound is above the "
+            f"upper bound, by {gap:.4g}.",
+            (*(table.name for table in tables), "the diagram"),
+        )
+    ends = value(derivation.lower_formula)[0][0], value(derivation.upper_formula)[1][0]
+    lower, upper = sorted(map(float, ends))
+    return replace(derivation, lower=lower, upper=upper, estimated=estimated, notes=tuple(notes))
+
+
+def _crossing(value: Evaluation, parts: list[Ends]) -> float:
+    """By how much a lower bound passes its upper bound, or zero if that is rounding error."""
+    worst = 0.0
+    for part in parts:
+        gap = float(value(part.lower)[0][0] - value(part.upper)[1][0])
+        if gap > TOLERANCE * part.scale:
+            worst = max(worst, gap)
+    return worst

@@ -1,0 +1,77 @@
+"""Identification and generalized instruments, for a study or a bare graph."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pocbounds.core.graph import CausalGraph
+from pocbounds.core.study import Study
+from pocbounds.errors import InputError
+from pocbounds.logic.identification import Distribution
+from pocbounds.logic.implication import known_nodes, relevant
+from pocbounds.logic.intervals import Array
+from pocbounds.logic.sources import Masses, Sources
+from pocbounds.logic.views import View, views
+
+
+@dataclass(frozen=True, eq=False)
+class Identification:
+    """The formula for P(outcomes | do(treatments)), and its values where tables give them.
+
+    `lower` and `upper` have an axis for each of `variables`. They differ only where a group is
+    empty, a value is missing or a probability is rounded.
+    """
+
+    formula: Distribution
+    lower: Array | None = None
+    upper: Array | None = None
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The treatments, then the outcomes, each in the order of the graph's nodes."""
+        return self.formula.do + self.formula.names
+
+    def __str__(self) -> str:
+        return str(self.formula)
+
+    def latex(self) -> str:
+        return self.formula.latex()
+
+
+def identify(
+    source: Study | Any, treatments: Iterable[str] | str, outcomes: Iterable[str] | str
+) -> Identification | None:
+    """The ID algorithm, for a study or a graph. None means that the effect is not identified."""
+    graph, found, do, names = _read(source, treatments, outcomes)
+    formula = next(filter(None, (view.distribution(do, names) for view in found)), None)
+    if formula is None:
+        return None
+    if isinstance(source, Study):
+        sources = Sources(graph, source.levels, map(Masses.of, source.tables))
+        if sources.used([formula]):
+            box = sources.distribution(formula)
+            return Identification(formula, box.low[..., 0].copy(), box.high[..., 0].copy())
+    return Identification(formula)
+
+
+def instruments(
+    source: Study | Any, treatments: Iterable[str] | str, outcomes: Iterable[str] | str
+) -> list[tuple[str, ...]]:
+    """The generalized instruments that `derive` tries, for a study or a graph."""
+    graph, found, do, names = _read(source, treatments, outcomes)
+    do = relevant(graph, do, names)
+    return list(dict.fromkeys(z for view in found for z in view.instruments(do, names) if z))
+
+
+def _read(
+    source: Any, treatments: Iterable[str] | str, outcomes: Iterable[str] | str
+) -> tuple[CausalGraph, list[View], tuple[str, ...], tuple[str, ...]]:
+    graph = source.graph if isinstance(source, Study) else CausalGraph.read(source)
+    if graph is None:
+        raise InputError("This needs a complete diagram: give a graph.")
+    do, names = known_nodes(graph, treatments), known_nodes(graph, outcomes)
+    if not names or set(do) & set(names):
+        raise InputError("Give at least one outcome, and none that is also a treatment.")
+    if isinstance(source, Study):
+        return graph, views(source, graph, do + names), do, names
+    return graph, [View(graph, frozenset(graph.nodes))], do, names

@@ -1,0 +1,87 @@
+"""Tables of intervals, and the values of functionals on them.
+
+A conditional probability of an empty group is [0, 1]. That is valid: a model is a limit of models
+with no empty group, in each of which the functional is exact.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pocbounds.errors import TooLargeError
+from pocbounds.logic.expressions import Average, Expression, Factor, Product, Sum
+
+Array = NDArray[np.float64]
+MAX_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Box:
+    """Limits on a table. There is an axis for each name, and a last one for the batch."""
+
+    names: tuple[str, ...]
+    low: Array
+    high: Array
+
+    def aligned(self, names: Sequence[str]) -> Box:
+        """With the axes of `names`, of length one where the table does not depend on them."""
+        order = [self.names.index(name) for name in names if name in self.names]
+        absent = tuple(axis for axis, name in enumerate(names) if name not in self.names)
+        ends = (np.expand_dims(end.transpose(*order, -1), absent) for end in (self.low, self.high))
+        return Box(tuple(names), *ends)
+
+    def axes(self, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(self.names.index(name) for name in names)
+
+
+def require_size(sizes: Mapping[str, int]) -> None:
+    if math.prod(sizes.values()) > MAX_CELLS or len(sizes) > 30:
+        raise TooLargeError(
+            f"A formula needs a table of {', '.join(sizes)}, past the limit of {MAX_CELLS:,} cells "
+            "or 30 variables. Make some of them latent, or use `bound`."
+        )
+
+
+def share(part: Array, whole: Array, if_empty: float) -> Array:
+    """part / whole, with `if_empty` where the whole is zero."""
+    result = np.full(np.broadcast_shapes(part.shape, whole.shape), if_empty)
+    return np.divide(part, whole, out=result, where=whole > 0)
+
+
+def evaluated(expression: Expression, factor: Callable[[Factor], Box]) -> Box:
+    if isinstance(expression, Factor):
+        return factor(expression)
+    if isinstance(expression, Product):
+        return _multiplied([evaluated(part, factor) for part in expression.parts])
+    body = evaluated(expression.body, factor)
+    if isinstance(expression, Sum | Average):
+        axes = body.axes(expression.over)
+        weights: Array | float = 1.0
+        if isinstance(expression, Average):
+            width = body.high - body.low
+            narrowest = width <= width.min(axes, keepdims=True) + 1e-12
+            weights = narrowest / narrowest.sum(axes, keepdims=True)
+        rest = tuple(name for name in body.names if name not in expression.over)
+        return Box(rest, (weights * body.low).sum(axes), (weights * body.high).sum(axes))
+    axes = body.axes([expression.name])
+    others_low, others_high = (end.sum(axes, keepdims=True) - end for end in (body.low, body.high))
+    return Box(
+        body.names,
+        share(body.low, body.low + others_high, 0.0),
+        share(body.high, body.high + others_low, 1.0),
+    )
+
+
+def _multiplied(boxes: Sequence[Box]) -> Box:
+    sizes = {name: box.low.shape[axis] for box in boxes for axis, name in enumerate(box.names)}
+    require_size(sizes)
+    low, high = np.ones(1), np.ones(1)
+    for box in boxes:
+        box = box.aligned(tuple(sizes))
+        low, high = low * box.low, high * box.high
+    return Box(tuple(sizes), low, high)

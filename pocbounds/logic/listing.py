@@ -1,0 +1,114 @@
+"""The inequalities of Corollary 4 that are neither trivial nor implied by the others."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from pocbounds.logic.cells import Mask
+from pocbounds.logic.programs import Program
+from pocbounds.logic.units import System
+
+MAX_CANDIDATES = 20_000
+MAX_STEPS = 200_000
+
+
+class Listing:
+    """Up to `limit` sets of events, with the smallest bounds first."""
+
+    def __init__(self, system: System, limit: int) -> None:
+        self.system, self.complete, self._steps = system, True, 0.0
+        self._arms, self._cells = system.shape
+        self._kinds = system.kinds
+        # For each event, the kinds of unit that may have it, as the bits of a number.
+        packed = np.packbits(self._kinds, axis=0).transpose(1, 2, 0)
+        self._holders = [[int.from_bytes(cell.tobytes()) for cell in arm] for arm in packed]
+        self.sets = self._irredundant(limit)
+
+    def _irredundant(self, limit: int) -> list[Mask]:
+        program = Program(np.ones(self._arms * self._cells))
+        for arm in np.eye(self._arms):
+            program.add_row(np.repeat(arm, self._cells), 1.0, 1.0)
+
+        def binds(events: Mask, bound: int) -> bool:
+            return program.maximum(events.astype(float))[0] > bound + 1e-6
+
+        found = chain(self._exclusive(), *map(self._maximal, range(2, self._arms)))
+        rows = []
+        for events, bound in islice(found, MAX_CANDIDATES):
+            if binds(events, bound):
+                rows.append((events, bound, program.add_row(events.astype(float), bound)))
+            if len(rows) > limit:
+                break
+        self.complete = len(rows) <= limit and next(found, None) is None and self.complete
+        kept = []
+        for events, bound, row in reversed(rows[:limit]):
+            program.set_upper(row, np.inf)
+            if not self.complete or binds(events, bound):
+                program.set_upper(row, bound)
+                kept.append(events)
+        return kept[::-1]
+
+    def _exclusive(self) -> Iterator[tuple[Mask, int]]:
+        """The largest sets in which every two events contradict one another."""
+        import networkx as nx
+
+        holders = [each for arm in self._holders for each in arm]
+        conflicts = nx.Graph(
+            (one, other)
+            for one in range(len(holders))
+            for other in range(one)
+            if one // self._cells == other // self._cells or not holders[one] & holders[other]
+        )
+        for clique in nx.find_cliques(conflicts):
+            yield np.isin(np.arange(len(holders)), clique).reshape(self.system.shape), 1
+
+    def _maximal(self, bound: int) -> Iterator[tuple[Mask, int]]:
+        """The sets with this bound to which no event can be added."""
+        everyone = int.from_bytes(np.packbits(np.ones(len(self._kinds), dtype=bool)).tobytes())
+
+        def counted(reach: list[int]) -> list[int]:
+            """For each number up to the bound, the kinds that have an event in so many arms."""
+            at_least = [everyone] + [0] * bound
+            for kinds in filter(None, reach):
+                for count in range(bound, 0, -1):
+                    at_least[count] |= at_least[count - 1] & kinds
+            return at_least
+
+        def allowed(arm: int, others: list[int]) -> list[int]:
+            full = counted(others)[bound]
+            return [0 if each & full else each for each in self._holders[arm]]
+
+        waiting: list[list[int]] = [[]]
+        while waiting and self._step():
+            reach = waiting.pop()
+            options = allowed(len(reach), reach)
+            if len(reach) < self._arms - 1:
+                waiting += [[*reach, each] for each in self._unions(options) if each != everyone]
+                continue
+            reach = [*reach, _union(options)]
+            if everyone in reach or sum(map(bool, reach)) <= bound:
+                continue
+            rows = [allowed(arm, reach[:arm] + reach[arm + 1 :]) for arm in range(self._arms)]
+            if list(map(_union, rows)) == reach:
+                yield np.array([list(map(bool, row)) for row in rows]), bound
+
+    def _unions(self, options: list[int]) -> list[int]:
+        """The kinds that each choice of events reaches. Choices that reach the same are one."""
+        unions = {0: None}
+        for option in filter(None, options):
+            if self._step(len(unions) * (1 + len(self._kinds) // 2_000) / 4):
+                unions |= {each | option: None for each in unions}
+        return list(unions)[::-1]
+
+    def _step(self, count: float = 1) -> bool:
+        self._steps += count
+        self.complete = self.complete and self._steps <= MAX_STEPS
+        return self._steps <= MAX_STEPS
+
+
+def _union(sets: list[int]) -> int:
+    union = 0
+    for each in sets:
+        union |= each
+    return union

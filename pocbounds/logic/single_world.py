@@ -1,0 +1,158 @@
+"""The best lower bound on an event under one intervention, over all instruments."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pocbounds.core.graph import CausalGraph
+from pocbounds.core.study import Study
+from pocbounds.errors import TooLargeError
+from pocbounds.logic.cells import Mask, Settings, varying_axes
+from pocbounds.logic.formulas import ONE, ZERO, Formula, Happening, Known, Maximum, added
+from pocbounds.logic.identification import unconfounded_roots
+from pocbounds.logic.implication import relevant
+from pocbounds.logic.partition import Partition
+from pocbounds.logic.views import View, views
+
+MAX_ARMS = 4_096
+MAX_EVENTS = 1_000
+MAX_STRATA = 256
+MAX_TERMS = 200_000
+MAX_TERMS_EACH = 25_000
+MAX_SPLIT = 32
+
+
+@dataclass(eq=False)
+class SingleWorld:
+    """Derives lower bounds, each once. `notes` says where a limit made one looser."""
+
+    study: Study
+    graph: CausalGraph
+    prune: bool = True
+    stratify: bool = True
+    notes: set[str] = field(default_factory=set)
+    _terms: int = 0
+    _bounds: dict[object, Formula] = field(default_factory=dict)
+    _views: dict[frozenset[str], list[View]] = field(default_factory=dict)
+
+    def size(self, names: tuple[str, ...], extra: int = 0) -> int:
+        return math.prod(len(self.study.levels[name]) + extra for name in names)
+
+    def exact(self, do: Settings, names: tuple[str, ...], mask: Mask) -> Formula | None:
+        """The probability itself, if it is identified."""
+        target = self._minimal(do, names, mask)
+        if not target.names:
+            return ONE if mask.any() else ZERO
+        for view in self._views_of(target):
+            if distribution := view.distribution(tuple(dict(target.do)), target.names):
+                return Known(distribution, target)
+        return None
+
+    def lower(self, do: Settings, names: tuple[str, ...], mask: Mask) -> Formula:
+        target = self._minimal(do, names, mask)
+        key = (target.do, target.names, target.mask.tobytes())
+        if key not in self._bounds:
+            self._bounds[key] = self.exact(do, names, mask) or self._best(target)
+        return self._bounds[key]
+
+    def _minimal(self, do: Settings, names: tuple[str, ...], mask: Mask) -> Happening:
+        """The same event, without the variables and the settings that make no difference."""
+        axes = varying_axes(mask)
+        mask = np.asarray(mask[tuple(slice(None) if k in axes else 0 for k in range(mask.ndim))])
+        names, settings = tuple(names[axis] for axis in axes), dict(do)
+        do = tuple((name, settings[name]) for name in relevant(self.graph, settings, names))
+        return Happening(do, (), names, mask, self.study.levels)
+
+    def _views_of(self, target: Happening) -> list[View]:
+        needed = frozenset((*dict(target.do), *target.names))
+        if needed not in self._views:
+            self._views[needed] = views(self.study, self.graph, needed)
+        return self._views[needed]
+
+    def _best(self, target: Happening) -> Formula:
+        treatments = tuple(dict(target.do))
+        shown: list[Formula] = []
+        spare: list[Formula] = []
+        found = {
+            (view, instrument): None
+            for view in self._views_of(target)
+            for instrument in view.instruments(treatments, target.names)
+            if instrument or view is self._views_of(target)[0]
+        }
+        for view, instrument in found:
+            best, *fallbacks = self._from_instrument(view, instrument, target)
+            spare += fallbacks
+            # Setting a further treatment or unconfounded root can only raise a single implication.
+            harmless = unconfounded_roots(view.graph).union(treatments)
+            beaten = set(instrument) <= set(treatments) and any(
+                set(instrument) < set(other) <= harmless for _, other in found
+            )
+            (spare if beaten else shown).append(best)
+        instrumented = any(not set(each) <= set(treatments) for _, each in found)
+        if (instrumented or len(target.names) > 1) and 1 < target.mask.sum() <= MAX_SPLIT:
+            pieces = (self.lower(target.do, target.names, each) for each in _split(target.mask))
+            shown.append(added(pieces, reason=("Bound disjoint pieces of ", target, " apart.")))
+        reason = ("Each of these bounds the probability of ", target, " from below.")
+        return Maximum(tuple(shown), tuple(spare), reason)
+
+    def _from_instrument(
+        self, view: View, instrument: tuple[str, ...], target: Happening
+    ) -> list[Formula]:
+        """The bound to print, then any that needs fewer columns to be complete."""
+        names = view.graph.ordered({*dict(target.do), *target.names} - set(instrument))
+        varied = tuple(name for name in instrument if name not in dict(target.do))
+        if self.size(varied) > MAX_ARMS:
+            raise TooLargeError(
+                f"The instrument {', '.join(varied)} has more than {MAX_ARMS:,} levels. "
+                "Make part of it latent, or use `bound`."
+            )
+        distribution = view.distribution(instrument, names)
+        assert distribution is not None
+        plain = Partition(view.graph, target, distribution, prune=self.prune)
+        if len(plain.arms) == 1:
+            return [plain.natural()]
+        bounds = []
+        if self.size(names, extra=1) <= MAX_EVENTS:
+            for partition in dict.fromkeys([plain, self._enriched(view, plain, varied)]):
+                limit = min(MAX_TERMS_EACH, MAX_TERMS - self._terms)
+                count = partition.term_count(limit)
+                if count > limit:
+                    self._note_limit(varied)
+                    break
+                self._terms += count
+                bounds.append(partition.lower())
+        else:
+            self._note_limit(varied)
+        return bounds[::-1] or [plain.natural()]
+
+    def _enriched(self, view: View, plain: Partition, varied: tuple[str, ...]) -> Partition:
+        """With the further variables that can tell units apart, while they stay identified."""
+        graph, do, needed = view.graph, plain.distribution.do, plain.distribution.names
+        confounded = [name for each in graph.districts if set(each) & set(needed) for name in each]
+        useful = graph.ancestors(confounded, blocked=do) & view.columns - {*do, *needed}
+        fixed = useful - graph.descendants(do) if self.stratify else frozenset()
+        best, names = plain, set(needed)
+        for name in graph.ordered(useful):
+            wider = names | {name}
+            strata, rest = graph.ordered(wider & fixed), graph.ordered(wider - fixed)
+            if self.size(strata) > MAX_STRATA or self.size(rest, extra=1) > MAX_EVENTS:
+                self._note_limit(varied)
+            elif distribution := view.distribution(do, strata + rest):
+                best, names = replace(plain, distribution=distribution, strata=strata), wider
+        return best
+
+    def _note_limit(self, instrument: tuple[str, ...]) -> None:
+        self.notes.add(
+            f"With the instrument {', '.join(instrument)}, the full formula is past the limit on "
+            "size, so a shorter and looser one is given."
+        )
+
+
+def _split(mask: Mask) -> Iterator[Mask]:
+    """The cells at each level of the first variable that takes several."""
+    cells = np.argwhere(mask)
+    axis = int((cells != cells[0]).any(axis=0).argmax())
+    for position in np.unique(cells[:, axis]):
+        yield mask & (np.indices(mask.shape)[axis] == position)

@@ -1,0 +1,176 @@
+"""What the tables say of each probability that a formula needs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pocbounds.core.evidence import Evidence
+from pocbounds.core.graph import CausalGraph
+from pocbounds.core.levels import Levels
+from pocbounds.logic.expressions import Factor, factors
+from pocbounds.logic.identification import Distribution, unconfounded_roots
+from pocbounds.logic.intervals import Array, Box, evaluated, require_size, share
+
+SIGNIFICANCE = 0.001
+TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Masses:
+    """Limits on the counts or probabilities of a table, with its missing values still apart."""
+
+    table: Evidence
+    box: Box
+
+    @classmethod
+    def of(cls, table: Evidence) -> Masses:
+        low, high = np.maximum(table.values - table.slack, 0), table.values + table.slack
+        return cls(table, Box(table.variables, low[..., None], high[..., None]))
+
+
+class Sources:
+    """Intervals that allow for empty groups, missing values and rounding.
+
+    With a positive `surprise` they also allow for sampling noise: each end that comes from a
+    sample is wrong with probability at most exp(-surprise).
+    """
+
+    def __init__(
+        self,
+        graph: CausalGraph,
+        levels: Mapping[str, Levels],
+        tables: Iterable[Masses],
+        surprise: float = 0.0,
+    ) -> None:
+        self.graph, self.levels, self.surprise = graph, levels, surprise
+        self.tables = sorted(tables, key=lambda each: (each.table.sample, -each.box.low.sum()))
+        self._roots = unconfounded_roots(graph)
+        self._factors: dict[Factor, Box] = {}
+        self._distributions: dict[Distribution, Box] = {}
+
+    def with_noise(self, distributions: Iterable[Distribution]) -> Sources:
+        """Intervals for these distributions that hold together, but for `SIGNIFICANCE`."""
+        cells = sum(each.table.values.size for each in self.tables if each.table.sample)
+        ends = 2 * cells * len(_factors_of(distributions))
+        surprise = math.log(max(ends, 1) / SIGNIFICANCE)
+        return Sources(self.graph, self.levels, self.tables, surprise)
+
+    def used(self, distributions: Iterable[Distribution]) -> list[Evidence]:
+        """The tables that say something of these distributions."""
+        needed = _factors_of(distributions)
+        tables = (each.table for each in self.tables)
+        return [table for table in tables if any(self._states(table, each) for each in needed)]
+
+    def distribution(self, distribution: Distribution) -> Box:
+        """With an axis for each of its `do` and its `names`, in that order."""
+        if distribution not in self._distributions:
+            names = distribution.do + distribution.names
+            box = evaluated(distribution.expression, self._factor).aligned(names)
+            shape = (*self._shape(names), box.low.shape[-1])
+            ends = (np.broadcast_to(np.minimum(end, 1), shape) for end in (box.low, box.high))
+            self._distributions[distribution] = Box(names, *ends)
+        return self._distributions[distribution]
+
+    def _shape(self, names: Sequence[str]) -> tuple[int, ...]:
+        sizes = {name: len(self.levels[name]) for name in names}
+        require_size(sizes)
+        return tuple(sizes.values())
+
+    def _states(self, table: Evidence, factor: Factor) -> bool:
+        same_world = set(table.do) == factor.do or (not factor.do and set(table.do) <= self._roots)
+        covered = factor.head <= set(table.columns) and factor.tail <= set(table.variables)
+        return same_world and covered
+
+    def _factor(self, factor: Factor) -> Box:
+        """Each group comes from the table that says most of it, or else from the largest."""
+        if factor not in self._factors:
+            names = (*sorted(factor.tail | factor.do), *sorted(factor.head))
+            heads = tuple(range(len(names) - len(factor.head), len(names)))
+            low, high = np.zeros((*self._shape(names), 1)), np.ones((*self._shape(names), 1))
+            for masses in self.tables:
+                if self._states(masses.table, factor):
+                    box = self._from_table(masses, factor, names)
+                    gain = (high - low - (box.high - box.low)).sum(heads, keepdims=True)
+                    low = np.where(gain > 1e-12, box.low, low)
+                    high = np.where(gain > 1e-12, box.high, high)
+            self._factors[factor] = Box(names, low, high)
+        return self._factors[factor]
+
+    def _from_table(self, masses: Masses, factor: Factor, names: tuple[str, ...]) -> Box:
+        table = masses.table
+        groups = tuple(name for name in table.do + table.given if name not in names)
+        if groups and self._independent(factor, groups):
+            groups = ()
+        kept = groups + names
+        rest = tuple(name for name in table.variables if name not in kept)
+        box = masses.box.aligned(rest + kept)
+        low, high = (end.sum(tuple(range(len(rest)))) for end in (box.low, box.high))
+        gaps = [axis for axis, name in enumerate(kept) if name in table.incomplete]
+        heads = tuple(range(len(kept) - len(factor.head), len(kept)))
+        head_gaps = [axis for axis in gaps if axis in heads]
+        tail_gaps = [axis for axis in gaps if axis not in heads]
+        # The units that are surely in each group, and those that may be.
+        surely, maybe = _known(low, tail_gaps), _possible(high, tail_gaps)
+        others_low = surely.sum(heads, keepdims=True) - _possible(surely, head_gaps)
+        others_high = maybe.sum(heads, keepdims=True) - _known(maybe, head_gaps)
+        low = self._least_share(_known(surely, head_gaps), others_high, table)
+        high = 1 - self._least_share(others_low, _possible(maybe, head_gaps), table)
+        whole_groups = set(kept) - factor.head == {*table.do, *table.given}
+        if table.rounded and whole_groups and not table.sample:
+            # Each group's true probabilities add up to one, so they need no dividing.
+            low = np.maximum(low, _known(surely, head_gaps))
+        # The table does not say how common its groups are, so any mixture of them is possible.
+        mixed = tuple(range(len(groups)))
+        return Box(names, low.min(mixed), np.maximum(low, high).max(mixed))
+
+    def _independent(self, factor: Factor, groups: tuple[str, ...]) -> bool:
+        import networkx as nx
+
+        if factor.do or not set(groups) <= set(self.graph.nodes):
+            return False
+        head, tail = set(factor.head), set(factor.tail)
+        return bool(nx.is_d_separator(self.graph.to_networkx(), head, set(groups), tail))
+
+    def _least_share(self, part: Array, others: Array, table: Evidence) -> Array:
+        part = np.maximum(part, 0)
+        whole = part + np.maximum(others, 0)
+        seen = share(part, whole, 0.0)
+        if not (table.sample and self.surprise):
+            return seen
+        if table.design_effect is None:
+            return np.zeros_like(seen)
+        return _chernoff_limit(seen, whole / table.design_effect, self.surprise)
+
+
+def _factors_of(distributions: Iterable[Distribution]) -> set[Factor]:
+    return {factor for each in distributions for factor in factors(each.expression)}
+
+
+def _known(masses: Array, axes: Sequence[int]) -> Array:
+    """Without the units whose value on one of these axes is missing."""
+    return masses[tuple(slice(-1 if axis in axes else None) for axis in range(masses.ndim))]
+
+
+def _possible(masses: Array, axes: Sequence[int]) -> Array:
+    """With the units whose value is missing counted at every level."""
+    for axis in axes:
+        masses = _known(masses, [axis]) + masses.take([-1], axis)
+    return masses
+
+
+def _chernoff_limit(seen: Array, units: Array, surprise: float) -> Array:
+    """The least probability p with units * KL(seen, p) <= surprise, by bisection."""
+    low, high = np.zeros_like(seen), seen
+    for _ in range(40):
+        middle = (low + high) / 2
+        divergence = sum(
+            p * np.log(np.where(p > 0, share(p, q, 1.0), 1.0))
+            for p, q in ((seen, middle), (1 - seen, 1 - middle))
+        )
+        plausible = units * divergence <= surprise
+        low, high = np.where(plausible, low, middle), np.where(plausible, middle, high)
+    return low

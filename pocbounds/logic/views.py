@@ -1,0 +1,80 @@
+"""Which distributions a study determines, and its generalized instruments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, combinations, islice
+
+from pocbounds.core.graph import CausalGraph
+from pocbounds.core.study import Study
+from pocbounds.logic.expressions import Factor
+from pocbounds.logic.identification import Distribution, identified, unconfounded_roots
+from pocbounds.logic.implication import irrelevant, relevant
+
+MAX_SUBSETS = 256
+
+
+@dataclass(frozen=True)
+class View:
+    """The diagram as one table sees it, with every other node latent."""
+
+    graph: CausalGraph
+    # The nodes whose distribution is reported, rather than only conditioned on.
+    columns: frozenset[str]
+    experiments: tuple[tuple[frozenset[str], frozenset[str]], ...] = ()
+
+    def distribution(self, do: tuple[str, ...], names: tuple[str, ...]) -> Distribution | None:
+        """P(names | do), from an experiment or by the ID algorithm."""
+        for settings, columns in self.experiments:
+            if settings == set(do) and columns >= set(names):
+                return Distribution(do, names, Factor(frozenset(names), do=settings))
+        return identified(self.graph, do, names)
+
+    def instruments(
+        self, treatments: tuple[str, ...], outcomes: tuple[str, ...]
+    ) -> Iterator[tuple[str, ...]]:
+        """The sets Z, irrelevant given the treatments A, for which P(A(Z), Y(Z)) is known.
+
+        Z may hold treatments, as in Corollary 2. Setting an unconfounded root loses nothing, so
+        only sets with all of those are tried. The empty set, Corollary 1, comes first.
+        """
+        graph, named = self.graph, (*treatments, *outcomes)
+        ancestors = graph.ordered(graph.ancestors(named))
+        usable = [name for name in ancestors if irrelevant(graph, [name], outcomes, treatments)]
+        roots = unconfounded_roots(graph).intersection(usable)
+        others = [name for name in usable if name not in roots]
+        subsets = chain.from_iterable(combinations(others, k) for k in range(len(others) + 1))
+        tried = [
+            (),
+            *(roots.union(subset) for subset in islice(subsets, MAX_SUBSETS)),
+            *(settings for settings, _ in self.experiments if settings <= set(usable)),
+        ]
+        for instrument in dict.fromkeys(relevant(graph, each, named) for each in tried):
+            if self.distribution(instrument, graph.ordered(set(named) - set(instrument))):
+                yield instrument
+
+
+def views(study: Study, graph: CausalGraph, needed: Iterable[str] = ()) -> list[View]:
+    """One for each table that has the `needed` nodes, unless another table has more."""
+    needed, nodes, roots = frozenset(needed), frozenset(graph.nodes), unconfounded_roots(graph)
+    experiments = tuple(
+        (frozenset(table.do), frozenset(table.columns))
+        for table in study.tables
+        if not set(table.do) <= roots
+    )
+    held = [
+        (nodes.intersection(table.variables), nodes.intersection(table.columns))
+        for table in study.tables
+        if set(table.do) <= roots
+    ]
+    covering = [(names, columns) for names, columns in held if names >= needed]
+    largest = [each for each in covering if not any(each[0] < names for names, _ in covering)]
+    if not largest:
+        tabled = {name for table in study.tables for name in table.variables}
+        names = needed | nodes.intersection(tabled or study.levels)
+        largest = [(names, names)]
+    return [
+        View(graph.projected(names), columns, experiments)
+        for names, columns in dict.fromkeys(largest)
+    ]
