@@ -1,0 +1,18 @@
+"""Reruns the papers' simulations, and compares solvers and formulations."""
+
+from pocbounds.experiments.comparison import Comparison, compare
+from pocbounds.experiments.families import FAMILIES, Family, Instance
+from pocbounds.experiments.reproduction import EXPERIMENTS, Reproduction, reproduce
+from pocbounds.experiments.scores import performance_profile
+
+__all__ = [
+    "EXPERIMENTS",
+    "FAMILIES",
+    "Comparison",
+    "Family",
+    "Instance",
+    "Reproduction",
+    "compare",
+    "performance_profile",
+    "reproduce",
+]

@@ -1,0 +1,90 @@
+"""What runs say about one another: agreement, missed optima and performance profiles."""
+
+import numpy as np
+import pandas as pd
+
+from pocbounds.errors import InputError
+
+# Ten times the gap at which a nonconvex search stops.
+AGREEMENT = 1e-4
+# A point may break a row by a solver's tolerance, and so pass a bound by about as much.
+SLACK = 1e-5
+INSTANCE = ["family", "size", "seed"]
+METHOD = ["formulation", "solver"]
+BOUNDED = ("sharp", "open", "time limit")
+
+
+def scored(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs, each judged against the others of its instance that have its constraints."""
+    groups = [runs[name].fillna("") for name in (*INSTANCE, "constraints")]
+
+    def best(values: pd.Series, how: str) -> pd.Series:
+        return values.groupby(groups).transform(how)
+
+    lowest = np.fmin(best(runs["attained_lower"], "min"), runs["truth"])
+    highest = np.fmax(best(runs["attained_upper"], "max"), runs["truth"])
+    too_narrow = (runs["lower"] > lowest + SLACK) | (runs["upper"] < highest - SLACK)
+    valid = runs["status"].isin(BOUNDED) & ~too_narrow
+    lower, upper = runs["lower"].where(valid), runs["upper"].where(valid)
+    distance = np.maximum(
+        (best(lower, "max") - runs["lower"]).abs(), (runs["upper"] - best(upper, "min")).abs()
+    )
+
+    # A local run cannot vouch for itself: it is sharp only where it did not miss.
+    local = (runs["reach"] == "local") & (runs["products"].fillna(0) > 0).astype(bool)
+    proof = valid & (runs["status"] == "sharp") & ~local
+    least, most = best(lower.where(proof), "max"), best(upper.where(proof), "min")
+    found = (runs["attained_lower"] <= least + AGREEMENT).astype(int)
+    found += runs["attained_upper"] >= most - AGREEMENT
+    judged = local & runs["status"].isin(BOUNDED) & least.notna()
+    return runs.assign(
+        seconds=runs["build_seconds"] + runs["solve_seconds"],
+        solved=valid & (runs["status"] == "sharp"),
+        too_narrow=too_narrow,
+        distance=distance,
+        agrees=(valid & (distance <= AGREEMENT)).astype("boolean").where(runs["lower"].notna()),
+        missed_ends=(2 - found).astype("Int64").where(judged),
+    )
+
+
+def summarised(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each kind of family, formulation and solver, from scored runs."""
+    used = [each.split(" + ") if each else [] for each in runs["used"].fillna("")]
+    bounded = runs["status"].isin(BOUNDED)
+    counted = runs.assign(
+        bounded=bounded,
+        refused=runs["status"].isin(("unsuitable", "too large")),
+        lost=runs["status"].isin(("failed", "crashed", "hung")),
+        used=used,
+        solver_ran=[solver in own for solver, own in zip(runs["solver"], used, strict=True)],
+        peak_mb=runs["peak_mb"].where(bounded),
+    )
+    totals = ("refused", "lost", "bounded", "solved", "solver_ran", "agrees", "too_narrow")
+    return counted.groupby(["kind", *METHOD], sort=False, as_index=False).agg(
+        runs=("status", "size"),
+        **{name: (name, "sum") for name in totals},
+        median_build_seconds=("build_seconds", "median"),
+        median_solve_seconds=("solve_seconds", "median"),
+        max_peak_mb=("peak_mb", "max"),
+        max_gap=("gap", "max"),
+        missed_ends=("missed_ends", "sum"),
+        judged_ends=("missed_ends", lambda ends: 2 * ends.count()),
+        used=("used", lambda lists: " + ".join(sorted(set().union(*lists)))),
+    )
+
+
+def performance_profile(runs: pd.DataFrame, cost: str = "seconds") -> pd.DataFrame:
+    """Dolan and Moré's (2002) profile, with a column for each formulation and solver.
+
+    Each row is the share of instances that were solved at no more than its `ratio` times the
+    least cost of any method. An instance that no method solved counts against them all.
+    """
+    needed = [*INSTANCE, *METHOD, "solved", cost]
+    if absent := [name for name in needed if name not in runs]:
+        raise InputError(f"A performance profile needs the columns {', '.join(absent)}.")
+    costs = runs.assign(cost=runs[cost].where(runs["solved"]))
+    table = costs.set_index([*INSTANCE, *METHOD])["cost"].unstack(METHOD)
+    ratios = table.div(table.min(axis="columns"), axis="index").to_numpy()
+    steps = np.unique(np.append(ratios[np.isfinite(ratios)], 1.0))
+    shares = [np.searchsorted(np.sort(each), steps, "right") / len(each) for each in ratios.T]
+    return pd.DataFrame(np.transpose(shares), pd.Index(steps, name="ratio"), table.columns)
