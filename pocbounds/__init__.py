@@ -5,22 +5,48 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pocbounds.api import *  # noqa: F403
+    from pocbounds.reporting.archive import load_result as load_result
+    from pocbounds.reporting.results import Results as Results
+    from pocbounds.sensitivity import Breakdown as Breakdown
+    from pocbounds.sensitivity import Contributions as Contributions
+    from pocbounds.sensitivity import Sweep as Sweep
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("baselines", "conformance", "formulations", "logic", "plots", "simulate", "solvers")
+_SUBMODULES = (
+    "baselines",
+    "conformance",
+    "formulations",
+    "logic",
+    "plots",
+    "sensitivity",
+    "simulate",
+    "solvers",
+)
+# Names that most runs never need, with their modules.
+_DEFERRED = {
+    "Breakdown": "sensitivity",
+    "Contributions": "sensitivity",
+    "Results": "reporting.results",
+    "Sweep": "sensitivity",
+    "load_result": "reporting.archive",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `pocbounds --help` loads neither pandas nor Pyomo."""
     if name in _SUBMODULES:
         return import_module(f"pocbounds.{name}")
-    if name == "__all__" or not name.startswith("_"):
+    if name in _DEFERRED:
+        return getattr(import_module(f"pocbounds.{_DEFERRED[name]}"), name)
+    if name == "__all__":
+        return [*import_module("pocbounds.api").__all__, *_DEFERRED]
+    if not name.startswith("_"):
         api = import_module("pocbounds.api")
-        if name == "__all__" or name in api.__all__:
+        if name in api.__all__:
             return getattr(api, name)
     raise AttributeError(f"module 'pocbounds' has no attribute '{name}'")
 
 
 def __dir__() -> list[str]:
-    return [*import_module("pocbounds.api").__all__, *_SUBMODULES, "__version__"]
+    return [*__getattr__("__all__"), *_SUBMODULES, "__version__"]

@@ -97,7 +97,7 @@ def as_result(
         notes.append(what_would_help(analysis.study, query))
     return Result(
         query=text,
-        quantity=query,
+        _quantity=query,
         lower=lower,
         upper=upper,
         attained=attained,

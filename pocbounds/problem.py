@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -27,13 +27,18 @@ from pocbounds.formulations.formulation import Formulation, find_formulation
 from pocbounds.formulations.task import Formulated
 from pocbounds.inference.analysis import Analysis
 from pocbounds.progress import status_line
-from pocbounds.result import Result
+from pocbounds.result import Origin, Result
 from pocbounds.solvers.base import Solver
 from pocbounds.solvers.search import Infeasible, Search
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
     from pocbounds.checking import Check
     from pocbounds.logic import Derivation, Inequalities
+    from pocbounds.reporting.results import Results
+    from pocbounds.sensitivity import Breakdown, Contributions, Parameter, Sweep
 
 Query = str | Quantity
 
@@ -42,6 +47,16 @@ def parsed_query(query: Query) -> Quantity:
     if not isinstance(query, str | Quantity):
         raise InputError(f'A query is text such as "PNS", or a Quantity, not {query!r:.80}.')
     return parse_query(query) if isinstance(query, str) else query
+
+
+def stamped(*paths: str | PathLike[str]) -> dict[Path, tuple[int, int]]:
+    """Each file's size and time of change, which show later whether it is still what was read."""
+    stamps = {}
+    for path in map(Path, paths):
+        with suppress(OSError):
+            status = path.stat()
+            stamps[path.absolute()] = status.st_size, status.st_mtime_ns
+    return stamps
 
 
 @contextmanager
@@ -81,6 +96,7 @@ class Problem:
     treated: object = None
     control: object = None
     queries: Sequence[Query] = ()
+    files: Mapping[Path, tuple[int, int]] = field(default_factory=dict)
     study: Study = field(init=False)
     constraints: tuple[ConstraintSet, ...] = field(init=False)
     _analyses: dict[object, Analysis] = field(init=False, default_factory=dict)
@@ -98,6 +114,7 @@ class Problem:
             )
         keep("constraints", tuple(map(as_constraint_set, self.assumptions)))
         keep("study", self._assemble())
+        keep("files", stamped(*(each.path for each in self.data if each.file)) | dict(self.files))
         for each in self.constraints:
             if isinstance(each, Stated):
                 with _placed(each.text):
@@ -179,7 +196,53 @@ class Problem:
         analysis, resolved = self.prepare(query, formulation)
         with status_line(f"Bounding {query!s:.40}") as report, explained(analysis):
             ends = analysis.ends(resolved, dataclasses.replace(search, report=report))
-        return as_result(str(query), resolved, ends, analysis, search, confidence)
+        result = as_result(str(query), resolved, ends, analysis, search, confidence)
+        options = {"solver": solver, "formulation": formulation, "time_limit": time_limit}
+        origin = Origin(self, analysis.study, options | {"confidence": confidence, "gap": gap})
+        return dataclasses.replace(result, origin=origin)
+
+    def bound_all(
+        self,
+        queries: Query | Iterable[Query] | None = None,
+        *,
+        by: str | Sequence[str] = (),
+        **options: Any,
+    ) -> Results:
+        """Bounds several queries, by default the problem's own, in each subgroup of `by`.
+
+        The options are those of `bound`.
+        """
+        from pocbounds.reporting.results import bound_all
+
+        return bound_all(self, queries, by, options)
+
+    def sweep(
+        self, query: Query, parameter: Parameter, values: Iterable[float], **options: Any
+    ) -> Sweep:
+        """The bounds at each value of an assumption's parameter. See `sensitivity.sweep`."""
+        from pocbounds.sensitivity import sweep
+
+        return sweep(self, query, parameter, values, **options)
+
+    def breakdown(
+        self, conclusion: str, parameter: Parameter, values: Iterable[float], **options: Any
+    ) -> Breakdown:
+        """Where a conclusion such as "PN > 0.5" stops holding. See `sensitivity.breakdown`."""
+        from pocbounds.sensitivity import breakdown
+
+        return breakdown(self, conclusion, parameter, values, **options)
+
+    def contributions(self, query: Query = "PNS", **options: Any) -> Contributions:
+        """The bounds without each table and claim in turn. See `sensitivity.contributions`."""
+        from pocbounds.sensitivity import contributions
+
+        return contributions(self, query, **options)
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        """Draws the diagram."""
+        from pocbounds.plots import plot_diagram
+
+        return plot_diagram(self, ax)
 
     def _formulated(self, query: Query, formulation: str | Formulation | None) -> Formulated:
         analysis, resolved = self.prepare(query, formulation)
@@ -231,4 +294,4 @@ class Problem:
 
 def load(path: str | PathLike[str]) -> Problem:
     """Reads a problem file and its tables."""
-    return Problem(**read_problem_file(path))
+    return Problem(**read_problem_file(path), files=stamped(path))

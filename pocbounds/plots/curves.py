@@ -1,0 +1,98 @@
+"""Sensitivity curves: the bounds against an assumption's parameter."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from pocbounds.plots.canvas import (
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    ORANGE,
+    PALE_BLUE,
+    PLAIN,
+    WIDTH,
+    canvas,
+    legend,
+    wrapped,
+)
+from pocbounds.plots.intervals import bounds_title
+from pocbounds.result import confidence_title
+from pocbounds.sensitivity import Breakdown, Sweep, Trial
+
+_GAPS = {
+    "conflict": ("The data contradict the assumptions", "///"),
+    "undefined": ("A condition is impossible", "..."),
+    "failed": ("No answer", "xx"),
+}
+
+
+def _mark_gaps(ax: Axes, trials: Mapping[float, Trial]) -> dict[str, Any]:
+    """Shades only between values that were tried. A lone value gets a stripe."""
+    entries, stripe = {}, (max(trials) - min(trials) or 1) / 150
+    for status, run in itertools.groupby(trials, lambda value: trials[value].status):
+        if status in _GAPS:
+            values, (label, hatch) = list(run), _GAPS[status]
+            spare = stripe * (len(values) == 1)
+            style: dict[str, Any] = {"facecolor": "#f3f3f3", "edgecolor": "#aaaaaa", "hatch": hatch}
+            entries[label] = ax.axvspan(values[0] - spare, values[-1] + spare, linewidth=0, **style)
+    return entries
+
+
+def _mark_conclusion(ax: Axes, sweep: Breakdown) -> dict[str, Any]:
+    line = ax.axhline(sweep.threshold, color=ORANGE, linewidth=1)
+    entries = {f"Threshold {sweep.threshold:g}": line}
+    if sweep.value is not None:
+        ax.axvline(sweep.value, color=ORANGE, linewidth=1, linestyle=":")
+        (entries[f"Breakdown at {sweep.value:.4g}"],) = ax.plot(
+            sweep.value, sweep.threshold, "o", color=ORANGE, zorder=5
+        )
+    return entries
+
+
+def plot_sweep(sweep: Sweep, ax: Axes | None = None) -> Figure:
+    """A band for the bounds, with a dot at each value tried, and dashes for the confidence limits."""
+    figure, drawn = canvas(ax, WIDTH, 4.2)
+    trials = sweep.all_trials if isinstance(sweep, Breakdown) else sweep.trials
+    values, gap = list(trials), (np.nan, np.nan)
+    bounds = np.array([each.bounds or gap for each in trials.values()]).T
+    intervals = np.array([each.confidence_interval or gap for each in trials.values()]).T
+    entries: dict[str, Any] = {}
+    if not np.isnan(bounds).all():
+        drawn.fill_between(values, *bounds, color=PALE_BLUE, linewidth=0)
+        drawn.plot(
+            values,
+            bounds.T,
+            color=BLUE,
+            linewidth=1.6,
+            marker="o" * (len(values) <= 60),
+            markersize=3,
+        )
+        entries[bounds_title(sweep.estimated, True)] = Patch(facecolor=PALE_BLUE, edgecolor=BLUE)
+    loose = np.array([bool(each.bounds) and not each.sharp for each in trials.values()])
+    if loose.any():
+        entries["Not shown to be sharp"] = drawn.plot(
+            np.array(values)[loose], bounds.T[loose], "o", color=BLUE, markersize=5, mfc="white"
+        )[0]
+    if sweep.confidence and not np.isnan(intervals).all():
+        alone = np.isfinite(intervals[0]).sum() == 1
+        entries[confidence_title(sweep.confidence)] = drawn.plot(
+            values, intervals.T, color=INK, linewidth=1, linestyle="--", marker="_" * int(alone)
+        )[0]
+    entries |= _mark_gaps(drawn, trials)
+    if isinstance(sweep, Breakdown):
+        entries |= _mark_conclusion(drawn, sweep)
+    drawn.grid(color=FAINT)
+    drawn.spines[["left", "bottom"]].set_color(GREY)
+    drawn.margins(x=0.01)
+    name = sweep.parameter
+    drawn.set_xlabel(wrapped(f"Value of ? in {name}" if "?" in name else name, 80), **PLAIN)
+    drawn.set_ylabel(wrapped(sweep.query, 42), **PLAIN)
+    legend(drawn, entries, ax is None)
+    return figure
