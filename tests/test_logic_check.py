@@ -39,15 +39,15 @@ def test_bonets_inequality_refutes_what_pearls_accept():
         derived(given_instrument(BONET), "ATE")
 
 
-@pytest.mark.parametrize("shape", [(3, 2, 2), (2, 3, 2), (2, 2, 3)])
+@pytest.mark.parametrize("shape", [(3, 2, 2), (2, 3, 2), (2, 2, 3), (4, 2, 2)])
 def test_the_search_finds_the_worst_of_all_sets_of_events(shape):
     arms, treatments, outcomes = shape
     responses = product(range(treatments), repeat=arms), product(range(outcomes), repeat=treatments)
     units = [
         [x[z] == a and y[a] == b for z, a, b in np.ndindex(shape)] for x, y in product(*responses)
     ]
-    sets = np.array(list(product([0, 1], repeat=12)))
-    bounds = (sets @ np.transpose(units)).max(axis=1)
+    sets = np.array(list(product([0, 1], repeat=np.prod(shape))), dtype=float)
+    bounds = (sets @ np.array(units, dtype=float).T).max(axis=1)
     random, broken = np.random.default_rng(0), 0
     for spread in np.geomspace(0.1, 3, 15):
         values = random.dirichlet(np.full(treatments * outcomes, spread), arms).reshape(shape)
@@ -67,6 +67,16 @@ def test_a_large_instrument_is_searched_without_a_list():
     report = violations(given_instrument(values))
     assert not report.notes
     assert report.worst.size == pytest.approx(values[:, 4].max(axis=0).sum() - 1)
+
+
+@pytest.mark.parametrize(("shape", "seconds"), [((3, 20, 5), 20), ((3, 2, 2), -1)])
+def test_pearls_inequalities_are_tested_past_any_limit(shape, seconds):
+    values = np.random.default_rng(0).dirichlet(np.ones(shape[1] * shape[2]), 3).reshape(shape) / 4
+    values[0, 1, 0] += 0.75
+    values[1:, 1, 1] += 0.75
+    report = violations(given_instrument(values), seconds)
+    assert report.notes
+    assert report.worst.size == pytest.approx(values.max(axis=0).sum(axis=1).max() - 1)
 
 
 def test_a_violation_in_one_stratum_is_named():
@@ -119,7 +129,7 @@ def test_limits_are_stated():
     assert len(set(listed)) == 10 and not listed.complete
     assert "may have more" in str(listed)
     report = violations(given_instrument(np.full((2, 20, 5), 0.01)))
-    assert not report.tested and "not tested" in str(report)
+    assert not report.refuted and "Only some were tested" in str(report)
     with pytest.raises(InputError, match="limit"):
         inequalities(INSTRUMENT, limit=0)
     with pytest.raises(InputError, match="graph"):

@@ -4,15 +4,10 @@ Numbered results are those of the paper "Deriving Bounds and Inequality Constrai
 Relations Among Counterfactuals".
 """
 
-from pocbounds.logic.derivation import Derivation, derive
+from pocbounds.logic.catalogue import Inequalities, inequalities
+from pocbounds.logic.derivation import Derivation, derive, latex_document
 from pocbounds.logic.effects import Identification, identify, instruments
-from pocbounds.logic.falsification import (
-    Inequalities,
-    Refutation,
-    Violation,
-    inequalities,
-    violations,
-)
+from pocbounds.logic.falsification import Refutation, Violation, violations
 from pocbounds.logic.formulas import Formula
 from pocbounds.logic.implication import contradictory, implies, irrelevant
 
@@ -30,5 +25,6 @@ __all__ = [
     "inequalities",
     "instruments",
     "irrelevant",
+    "latex_document",
     "violations",
 ]

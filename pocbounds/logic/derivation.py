@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, islice
@@ -23,9 +24,10 @@ from pocbounds.logic.intervals import MAX_CELLS, Array, Box
 from pocbounds.logic.queries import Ends, out_of_reach, query_parts
 from pocbounds.logic.single_world import SingleWorld
 from pocbounds.logic.sources import TOLERANCE, Masses, Sources
-from pocbounds.logic.writing import Line, Mathematics, Passage, definitions, outline
+from pocbounds.logic.writing import Line, Mathematics, Passage, definitions, document, outline
 
 PRINTED_LINES = 120
+CHECK_SECONDS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +90,11 @@ class Derivation:
 
     def steps(self) -> Passage:
         """The formulas with the reason for each term, as text and as `.latex()`."""
-        return Passage((*self._summary(), *outline(self._headed(), reasons=True)))
+        return Passage(self._lines(reasons=True))
 
     def latex_document(self, steps: bool = False) -> str:
         """A whole document for pdflatex. Long formulas break across lines and pages."""
-        lines = (*self._summary(), *outline(self._headed(), reasons=steps))
-        return Passage(lines).latex_document()
+        return latex_document([self], steps)
 
     def to_dict(self) -> dict[str, Any]:
         ends = {"lower": self.lower_formula, "upper": self.upper_formula}
@@ -115,6 +116,9 @@ class Derivation:
         if len(lines) > PRINTED_LINES:
             lines[-1] = (0, ("... The steps, the JSON and the LaTeX hold the whole formulas.",))
         return str(Passage((*self._summary(), *lines)))
+
+    def _lines(self, reasons: bool) -> tuple[Line, ...]:
+        return (*self._summary(), *outline(self._headed(), reasons))
 
     def _headed(self) -> list[tuple[Sentence, Formula]]:
         if self.identified:
@@ -166,6 +170,11 @@ def derive(
     return _with_values(derivation, parts, check)
 
 
+def latex_document(derivations: Iterable[Derivation], steps: bool = False) -> str:
+    """One document for pdflatex, with a section for each derivation."""
+    return document(Passage(each._lines(steps)) for each in derivations)
+
+
 def _saturated(study: Study, query: Quantity) -> CausalGraph:
     """A graph that claims nothing, but that the treatment leaves its non-descendants alone."""
     for variable in query.variables():
@@ -184,7 +193,7 @@ def _with_values(derivation: Derivation, parts: list[Ends], check: bool) -> Deri
     if derivation.distributions and not tables:
         notes += ["No table holds these probabilities: use `bound`."] * bool(study.tables)
         return replace(derivation, notes=tuple(notes))
-    worst = violations(study).worst if check else None
+    worst = violations(study, CHECK_SECONDS).worst if check else None
     if worst is not None and worst.significant:
         message = f"The data refute the diagram: {worst}."
         raise ConflictError(message, (*worst.tables, "the diagram"), str(worst.inequality))

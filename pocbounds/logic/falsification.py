@@ -1,26 +1,17 @@
-"""Generalized instrumental inequalities: listing them, and testing data against them."""
+"""Tests of data against the generalized instrumental inequalities."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, overload
-
-import numpy as np
+from typing import Any
 
 from pocbounds.core.graph import CausalGraph
-from pocbounds.core.levels import Levels, as_level
 from pocbounds.core.quantities import Relation
 from pocbounds.core.study import Study
-from pocbounds.errors import InputError, TooLargeError
 from pocbounds.logic.identification import Distribution
-from pocbounds.logic.implication import known_nodes
-from pocbounds.logic.listing import Listing
 from pocbounds.logic.search import most_violated
 from pocbounds.logic.sources import TOLERANCE, Masses, Sources
 from pocbounds.logic.units import System, systems
 from pocbounds.logic.views import views
-
-MAX_LIMIT = 10_000
 
 
 @dataclass(frozen=True)
@@ -82,39 +73,6 @@ class Refutation:
         }
 
 
-@dataclass(frozen=True)
-class Inequalities(Sequence[Relation]):
-    """A list of inequalities. `complete` is false where a limit cut it short."""
-
-    relations: tuple[Relation, ...]
-    complete: bool
-    definitions: tuple[Distribution, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    @overload
-    def __getitem__(self, index: int) -> Relation: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Relation]: ...
-    def __getitem__(self, index: int | slice) -> Relation | Sequence[Relation]:
-        return self.relations[index]
-
-    def __len__(self) -> int:
-        return len(self.relations)
-
-    def __str__(self) -> str:
-        lines = [*map(str, self.relations), *(f"where {each}" for each in self.definitions)]
-        return "\n".join([*lines, *self.notes]) or "The diagram has no instrumental inequality."
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "inequalities": [str(relation) for relation in self.relations],
-            "latex": [relation.latex() for relation in self.relations],
-            "definitions": [str(each) for each in self.definitions],
-            "complete": self.complete,
-            "notes": list(self.notes),
-        }
-
-
 def violations(study: Study, time_limit: float = 20.0) -> Refutation:
     """Tests the tables against the inequalities of a complete diagram, without listing them."""
     if study.graph is None or not study.tables:
@@ -126,75 +84,16 @@ def violations(study: Study, time_limit: float = 20.0) -> Refutation:
     worst: dict[frozenset[str], Violation] = {}
     tested, notes = [], []
     for system in found:
-        try:
-            violation, proven = _violation(system, sources, noisy, deadline)
-        except TooLargeError as error:
-            notes.append(f"{error} They were not tested.")
-            continue
-        tested.append(system.describe())
-        if not proven:
-            notes.append(f"The search for the instrument {system.describe()} ran out of time.")
+        violation, proven = _violation(system, sources, noisy, deadline)
+        if proven:
+            tested.append(system.describe())
+        else:
+            why = system.too_large or f"Time ran out for the inequalities of {system.describe()}."
+            notes.append(f"{why} Only some were tested, among them all of Pearl's.")
         if violation is not None:
             key = frozenset(system.instrument)
             worst[key] = min(worst.get(key, violation), violation, key=_rank)
     return Refutation(tuple(sorted(worst.values(), key=_rank)), tuple(tested), tuple(notes))
-
-
-def inequalities(
-    source: Study | Any, levels: Mapping[str, Iterable[object]] | None = None, limit: int = 200
-) -> Inequalities:
-    """The non-trivial inequalities of a study, or of a graph and levels (0 and 1 by default)."""
-    if isinstance(limit, bool) or not isinstance(limit, int) or not 1 <= limit <= MAX_LIMIT:
-        raise InputError(f"limit must be a whole number from 1 to {MAX_LIMIT:,}, not {limit!r}.")
-    study = source if isinstance(source, Study) else _bare_study(source, levels or {})
-    if study.graph is None:
-        raise InputError("Instrumental inequalities need a complete diagram: give a graph.")
-    relations: dict[Relation, None] = {}
-    listed: list[System] = []
-    notes = []
-    for view in views(study, study.graph):
-        for system in systems(view.graph, study.levels):
-            if any(_is_margin(system, larger) for larger in listed):
-                continue
-            try:
-                listing = Listing(system, limit)
-            except TooLargeError as error:
-                notes.append(str(error))
-                continue
-            listed += [system] * bool(listing.sets)
-            if not listing.complete:
-                notes.append(f"The instrument {system.describe()} may have more inequalities.")
-            for relation in _instances(listing):
-                if len(relations) == limit and relation not in relations:
-                    return _listed(relations, listed, [*notes, f"The list stops at {limit}."])
-                relations[relation] = None
-    return _listed(relations, listed, notes)
-
-
-def _instances(listing: Listing) -> Iterator[Relation]:
-    for stratum in listing.system.settings(listing.system.strata) if listing.sets else ():
-        yield from (listing.system.inequality(events, stratum) for events in listing.sets)
-
-
-def _listed(relations: Iterable[Relation], listed: list[System], notes: list[str]) -> Inequalities:
-    needed = (each.distribution for each in listed if not each.distribution.conditional)
-    return Inequalities(tuple(relations), not notes, tuple(dict.fromkeys(needed)), tuple(notes))
-
-
-def _is_margin(system: System, larger: System) -> bool:
-    """Whether the larger system only adds effects, or nodes beside, so that it says no less."""
-    names, more = set(system.distribution.names), set(larger.distribution.names)
-    return names < more and not more.intersection(system.distribution.do)
-
-
-def _bare_study(source: Any, levels: Mapping[str, Iterable[object]]) -> Study:
-    graph = CausalGraph.read(source)
-    known_nodes(graph, levels)
-    declared = {n: Levels(n, tuple(map(as_level, levels.get(n, (0, 1))))) for n in graph.nodes}
-    for name in graph.nodes:
-        if not declared[name]:
-            raise InputError(f"[levels] {name} is empty.")
-    return Study(graph.nodes[0], graph.nodes[-1], declared, graph=graph)
 
 
 def _systems(study: Study, graph: CausalGraph) -> list[System]:
@@ -226,21 +125,22 @@ def _violation(
     )
     found, proven = [], True
     for stratum, values, floor in zip(system.settings(system.strata), seen, least, strict=True):
-        events, size, finished = most_violated(system, values, deadline)
-        proven &= finished
-        if size <= TOLERANCE:
+        finding = most_violated(system, values, deadline)
+        proven &= finding.proven
+        if finding.excess(values) <= TOLERANCE:
             continue
-        significant = bool(floor[events].sum() > system.bound(events) + TOLERANCE)
-        if not significant:
+        if finding.excess(floor) <= TOLERANCE:
             # A smaller violation, among larger groups, may still be beyond noise.
-            firm, margin, finished = most_violated(system, floor, deadline)
-            proven &= finished
-            if margin > TOLERANCE:
-                events, significant = firm, True
-                size = float(np.sum(values[events])) - system.bound(events)
-        names = tuple(table.name for table in tables)
-        inequality = system.inequality(events, stratum)
-        found.append(
-            Violation(inequality, size, significant, system.instrument, system.distribution, names)
+            firm = most_violated(system, floor, deadline)
+            proven &= firm.proven
+            finding = firm if firm.excess(floor) > TOLERANCE else finding
+        violation = Violation(
+            inequality=system.inequality(finding.events, finding.bound, stratum),
+            size=finding.excess(values),
+            significant=finding.excess(floor) > TOLERANCE,
+            instrument=system.instrument,
+            distribution=system.distribution,
+            tables=tuple(table.name for table in tables),
         )
+        found.append(violation)
     return min(found, key=_rank, default=None), proven

@@ -1,7 +1,10 @@
 """The inequalities of Corollary 4 that are neither trivial nor implied by the others."""
 
+import operator
+import time
 from collections.abc import Iterator
-from itertools import chain, islice
+from functools import reduce
+from itertools import chain
 
 import numpy as np
 
@@ -9,14 +12,14 @@ from pocbounds.logic.cells import Mask
 from pocbounds.logic.programs import Program
 from pocbounds.logic.units import System
 
-MAX_CANDIDATES = 20_000
 MAX_STEPS = 200_000
 
 
 class Listing:
-    """Up to `limit` sets of events, with the smallest bounds first."""
+    """Up to `limit` sets of events, each with its bound. The smallest bounds come first."""
 
-    def __init__(self, system: System, limit: int) -> None:
+    def __init__(self, system: System, limit: int, deadline: float) -> None:
+        self._deadline = deadline
         self.system, self.complete, self._steps = system, True, 0.0
         self._arms, self._cells = system.shape
         self._kinds = system.kinds
@@ -25,7 +28,7 @@ class Listing:
         self._holders = [[int.from_bytes(cell.tobytes()) for cell in arm] for arm in packed]
         self.sets = self._irredundant(limit)
 
-    def _irredundant(self, limit: int) -> list[Mask]:
+    def _irredundant(self, limit: int) -> list[tuple[Mask, int]]:
         program = Program(np.ones(self._arms * self._cells))
         for arm in np.eye(self._arms):
             program.add_row(np.repeat(arm, self._cells), 1.0, 1.0)
@@ -35,18 +38,18 @@ class Listing:
 
         found = chain(self._exclusive(), *map(self._maximal, range(2, self._arms)))
         rows = []
-        for events, bound in islice(found, MAX_CANDIDATES):
+        for events, bound in found:
             if binds(events, bound):
                 rows.append((events, bound, program.add_row(events.astype(float), bound)))
-            if len(rows) > limit:
+            if len(rows) > limit or not self._step():
+                self.complete = False
                 break
-        self.complete = len(rows) <= limit and next(found, None) is None and self.complete
         kept = []
         for events, bound, row in reversed(rows[:limit]):
             program.set_upper(row, np.inf)
             if not self.complete or binds(events, bound):
                 program.set_upper(row, bound)
-                kept.append(events)
+                kept.append((events, bound))
         return kept[::-1]
 
     def _exclusive(self) -> Iterator[tuple[Mask, int]]:
@@ -103,12 +106,10 @@ class Listing:
 
     def _step(self, count: float = 1) -> bool:
         self._steps += count
-        self.complete = self.complete and self._steps <= MAX_STEPS
-        return self._steps <= MAX_STEPS
+        if self._steps > MAX_STEPS or time.monotonic() > self._deadline:
+            self.complete = False
+        return self.complete
 
 
 def _union(sets: list[int]) -> int:
-    union = 0
-    for each in sets:
-        union |= each
-    return union
+    return reduce(operator.or_, sets, 0)

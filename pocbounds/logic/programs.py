@@ -1,5 +1,7 @@
 """A small linear program in HiGHS, over weights of events, that grows by rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pocbounds.errors import SolverError
@@ -20,10 +22,13 @@ class Program:
         self._highs.addVars(len(upper), np.zeros(len(upper)), upper)
         self._highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
 
-    def add_row(self, weights: Array, upper: float, lower: float = -np.inf) -> int:
-        """Adds lower <= weights . x <= upper, and gives the row's number."""
-        used = np.flatnonzero(weights).astype(np.int32)
-        self._highs.addRow(lower, upper, len(used), used, weights.ravel()[used].astype(float))
+    def add_row(
+        self, weights: Array, upper: float, lower: float = -np.inf, columns: Sequence[int] = ()
+    ) -> int:
+        """Adds lower <= weights . x <= upper, on `columns` or the first ones. Gives its number."""
+        used = np.flatnonzero(weights)
+        indices = np.array(columns)[used] if columns else used
+        self._highs.addRow(lower, upper, len(used), indices.astype(np.int32), weights.ravel()[used])
         return int(self._highs.getNumRow()) - 1
 
     def set_upper(self, row: int, upper: float) -> None:
@@ -37,7 +42,7 @@ class Program:
 
     def maximum(self, weights: Array) -> tuple[float, Array]:
         """The optimum and its point, or at a time limit infinity and the best point found."""
-        self._highs.changeColsCost(len(self._columns), self._columns, weights.ravel().astype(float))
+        self._highs.changeColsCost(weights.size, self._columns[: weights.size], weights.ravel())
         self._highs.run()
         status, statuses = self._highs.getModelStatus(), self._highspy.HighsModelStatus
         if status not in (statuses.kOptimal, statuses.kTimeLimit):

@@ -22,6 +22,9 @@ MAX_STRATA = 256
 MAX_TERMS = 200_000
 MAX_TERMS_EACH = 25_000
 MAX_SPLIT = 32
+MAX_FURTHER = 12
+# Pairs of a candidate event and a cell, over all of a derivation.
+MAX_COMPARISONS = 20_000_000
 
 
 @dataclass(eq=False)
@@ -34,6 +37,7 @@ class SingleWorld:
     stratify: bool = True
     notes: set[str] = field(default_factory=set)
     _terms: int = 0
+    _comparisons: int = 0
     _bounds: dict[object, Formula] = field(default_factory=dict)
     _views: dict[frozenset[str], list[View]] = field(default_factory=dict)
 
@@ -114,18 +118,24 @@ class SingleWorld:
         if len(plain.arms) == 1:
             return [plain.natural()]
         bounds = []
-        if self.size(names, extra=1) <= MAX_EVENTS:
-            for partition in dict.fromkeys([plain, self._enriched(view, plain, varied)]):
-                limit = min(MAX_TERMS_EACH, MAX_TERMS - self._terms)
-                count = partition.term_count(limit)
-                if count > limit:
-                    self._note_limit(varied)
-                    break
-                self._terms += count
-                bounds.append(partition.lower())
-        else:
-            self._note_limit(varied)
+        for partition in dict.fromkeys([plain, self._enriched(view, plain, varied)]):
+            if not self._affordable(partition):
+                self._note_limit(varied)
+                break
+            bounds.append(partition.lower())
         return bounds[::-1] or [plain.natural()]
+
+    def _affordable(self, partition: Partition) -> bool:
+        """Whether its bound stays within the limits, against which it then counts."""
+        names = tuple(partition.sizes)
+        events = self.size(names, extra=1)
+        self._comparisons += events * self.size(names) * (events <= MAX_EVENTS)
+        if events > MAX_EVENTS or self._comparisons > MAX_COMPARISONS:
+            return False
+        limit = min(MAX_TERMS_EACH, MAX_TERMS - self._terms)
+        count = partition.term_count(limit)
+        self._terms += count * (count <= limit)
+        return count <= limit
 
     def _enriched(self, view: View, plain: Partition, varied: tuple[str, ...]) -> Partition:
         """With the further variables that can tell units apart, while they stay identified."""
@@ -134,7 +144,7 @@ class SingleWorld:
         useful = graph.ancestors(confounded, blocked=do) & view.columns - {*do, *needed}
         fixed = useful - graph.descendants(do) if self.stratify else frozenset()
         best, names = plain, set(needed)
-        for name in graph.ordered(useful):
+        for name in graph.ordered(useful)[::-1][:MAX_FURTHER]:
             wider = names | {name}
             strata, rest = graph.ordered(wider & fixed), graph.ordered(wider - fixed)
             if self.size(strata) > MAX_STRATA or self.size(rest, extra=1) > MAX_EVENTS:

@@ -45,7 +45,7 @@ class System:
 
     @property
     def shape(self) -> tuple[int, int]:
-        arms, cells = (self._sizes(n).values() for n in (self.instrument, self.distribution.names))
+        arms, cells = (self.sizes(n).values() for n in (self.instrument, self.distribution.names))
         return math.prod(arms), math.prod(cells)
 
     def settings(self, names: tuple[str, ...]) -> Iterator[Settings]:
@@ -58,8 +58,8 @@ class System:
         A kind fixes the responses that several arms share, at the parent values that it reaches.
         """
         if math.prod(self.shape) > MAX_EVENTS:
-            raise self._too_large(f"{MAX_EVENTS:,} events")
-        sizes = self._sizes(self.instrument + self.distribution.names)
+            raise self._past(f"{MAX_EVENTS:,} events")
+        sizes = self.sizes(self.instrument + self.distribution.names)
         values = dict(zip(sizes, cell_positions(sizes), strict=True))
         kinds = np.ones((1, math.prod(self.shape)), dtype=bool)
         for name in self.distribution.names:
@@ -72,10 +72,19 @@ class System:
                     here &= values[parent] == at
                 reached = kinds[:, here].any(axis=1)
                 if (len(kinds) + reached.sum() * (sizes[name] - 1)) * len(here) > MAX_ENTRIES:
-                    raise self._too_large(f"{MAX_ENTRIES:,} pairs of an event and a kind of unit")
+                    raise self._past(f"{MAX_ENTRIES:,} pairs of an event and a kind of unit")
                 split = (kinds[reached] & (~here | (values[name] == v)) for v in range(sizes[name]))
                 kinds = np.concatenate([kinds[~reached], *split])
         return kinds.reshape(-1, *self.shape)
+
+    @cached_property
+    def too_large(self) -> str:
+        """The limit that its kinds of unit pass, as a sentence, or nothing."""
+        try:
+            _ = self.kinds
+        except TooLargeError as error:
+            return str(error)
+        return ""
 
     def best_units(self, weights: Array, count: int = 1) -> tuple[Array, Mask]:
         """The greatest total weights that units of different kinds reach, and their events.
@@ -90,7 +99,7 @@ class System:
     def bound(self, events: Mask) -> int:
         return round(self.best_units(events.astype(float))[0][0])
 
-    def inequality(self, events: Mask, stratum: Settings) -> Relation:
+    def inequality(self, events: Mask, bound: int, stratum: Settings) -> Relation:
         """Corollary 4 for a set of events, in the study's own variables and levels."""
         names, terms = self.distribution.names, []
         for arm, cells in zip(self.settings(self.instrument), events, strict=True):
@@ -98,21 +107,21 @@ class System:
             variables = under(names, () if seen else arm + stratum, self.levels)
             given = settings_event(arm + stratum, self.levels) if seen else CERTAIN
             pieces = conjunctions(
-                variables, cells.reshape(*self._sizes(names).values()), self.levels
+                variables, cells.reshape(*self.sizes(names).values()), self.levels
             )
             terms += [(1.0, Probability(piece, given)) for piece in pieces]
         # An arm that is wholly in the set adds one to each side.
         whole = events.all(axis=1).sum()
         left = Quantity(tuple(term for term in terms if term[1].event != CERTAIN))
-        return left <= self.bound(events) - int(whole)
+        return left <= bound - int(whole)
 
     def describe(self) -> str:
         return f"{', '.join(self.instrument)} for {', '.join(self.distribution.names)}"
 
-    def _sizes(self, names: tuple[str, ...]) -> dict[str, int]:
+    def sizes(self, names: tuple[str, ...]) -> dict[str, int]:
         return {name: len(self.levels[name]) for name in names}
 
-    def _too_large(self, limit: str) -> TooLargeError:
+    def _past(self, limit: str) -> TooLargeError:
         return TooLargeError(
             f"The inequalities of the instrument {self.describe()} are past the limit of {limit}."
         )

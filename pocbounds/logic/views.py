@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, combinations, islice
+from itertools import chain, combinations
 
 from pocbounds.core.graph import CausalGraph
 from pocbounds.core.study import Study
 from pocbounds.logic.expressions import Factor
 from pocbounds.logic.identification import Distribution, identified, unconfounded_roots
-from pocbounds.logic.implication import irrelevant, relevant
+from pocbounds.logic.implication import relevant
 
-MAX_SUBSETS = 256
+MAX_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,15 @@ class View:
         only sets with all of those are tried. The empty set, Corollary 1, comes first.
         """
         graph, named = self.graph, (*treatments, *outcomes)
-        ancestors = graph.ordered(graph.ancestors(named))
-        usable = [name for name in ancestors if irrelevant(graph, [name], outcomes, treatments)]
+        direct = graph.ancestors(outcomes, blocked=treatments) - set(treatments)
+        usable = graph.ordered(graph.ancestors(named) - direct)
         roots = unconfounded_roots(graph).intersection(usable)
-        others = [name for name in usable if name not in roots]
+        # Later nodes are nearer the treatments, so they make stronger instruments.
+        others = [name for name in usable if name not in roots][-MAX_CANDIDATES:]
         subsets = chain.from_iterable(combinations(others, k) for k in range(len(others) + 1))
         tried = [
             (),
-            *(roots.union(subset) for subset in islice(subsets, MAX_SUBSETS)),
+            *(roots.union(subset) for subset in subsets),
             *(settings for settings, _ in self.experiments if settings <= set(usable)),
         ]
         for instrument in dict.fromkeys(relevant(graph, each, named) for each in tried):

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,29 +45,32 @@ class Passage:
             for depth, parts in self.lines
         )
 
-    def latex_document(self) -> str:
-        body = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", self.latex())
-        # pdflatex stops at a character that its fonts lack, so those print as their code points.
-        foreign = sorted(f"{ord(each):04X}" for each in set(body) if ord(each) > 255)
-        return "\n".join(
-            [
-                r"\documentclass{article}",
-                r"\usepackage[T1]{fontenc}",
-                r"\usepackage[margin=2cm]{geometry}",
-                r"\usepackage{amsmath}",
-                *(rf"\DeclareUnicodeCharacter{{{code}}}{{(U+{code})}}" for code in foreign),
-                r"\begin{document}",
-                body,
-                r"\end{document}",
-                "",
-            ]
-        )
+
+def document(sections: Iterable[Passage]) -> str:
+    body = "\n".join(
+        f"\\section*{{Query {number}}}\n{section.latex()}"
+        for number, section in enumerate(sections, start=1)
+    )
+    body = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", body)
+    # pdflatex stops at a character that its fonts lack, so those print as their code points.
+    foreign = sorted(f"{ord(each):04X}" for each in set(body) if ord(each) > 255)
+    lines = [
+        r"\documentclass{article}",
+        r"\usepackage[T1]{fontenc}",
+        r"\usepackage[margin=2cm]{geometry}",
+        r"\usepackage{amsmath}",
+        *(rf"\DeclareUnicodeCharacter{{{code}}}{{(U+{code})}}" for code in foreign),
+        r"\begin{document}",
+        body,
+        r"\end{document}",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _inline(part: Any) -> str:
     if isinstance(part, str):
         return latex_text(part)
-    return "$" + part.latex().replace(", ", r",\allowbreak ").replace("\n", "\n ") + "$"
+    return "$" + part.latex().replace(", ", r",\allowbreak ") + "$"
 
 
 def _unwrapped(formula: Formula) -> Iterator[tuple[float, Formula]]:

@@ -1,0 +1,116 @@
+"""The list of the generalized instrumental inequalities that a diagram implies."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+from pocbounds.core.graph import CausalGraph
+from pocbounds.core.levels import Levels, as_level
+from pocbounds.core.quantities import Relation
+from pocbounds.core.study import Study
+from pocbounds.errors import InputError
+from pocbounds.logic.identification import Distribution
+from pocbounds.logic.implication import known_nodes
+from pocbounds.logic.listing import Listing
+from pocbounds.logic.units import System, systems
+from pocbounds.logic.views import views
+
+MAX_LIMIT = 10_000
+LISTING_SECONDS = 10.0
+_LATE = "Time ran out for the list."
+
+
+@dataclass(frozen=True)
+class Inequalities(Sequence[Relation]):
+    """A list of inequalities. `complete` is false where a limit cut it short."""
+
+    relations: tuple[Relation, ...]
+    complete: bool
+    definitions: tuple[Distribution, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @overload
+    def __getitem__(self, index: int) -> Relation: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Relation]: ...
+    def __getitem__(self, index: int | slice) -> Relation | Sequence[Relation]:
+        return self.relations[index]
+
+    def __len__(self) -> int:
+        return len(self.relations)
+
+    def __str__(self) -> str:
+        lines = [*map(str, self.relations), *(f"where {each}" for each in self.definitions)]
+        return "\n".join([*lines, *self.notes]) or "The diagram has no instrumental inequality."
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "inequalities": [str(relation) for relation in self.relations],
+            "latex": [relation.latex() for relation in self.relations],
+            "definitions": [str(each) for each in self.definitions],
+            "complete": self.complete,
+            "notes": list(self.notes),
+        }
+
+
+def inequalities(
+    source: Study | Any, levels: Mapping[str, Iterable[object]] | None = None, limit: int = 200
+) -> Inequalities:
+    """The non-trivial inequalities of a study, or of a graph and levels (0 and 1 by default)."""
+    if isinstance(limit, bool) or not isinstance(limit, int) or not 1 <= limit <= MAX_LIMIT:
+        raise InputError(f"limit must be a whole number from 1 to {MAX_LIMIT:,}, not {limit!r}.")
+    study = source if isinstance(source, Study) else _bare_study(source, levels or {})
+    if study.graph is None:
+        raise InputError("Instrumental inequalities need a complete diagram: give a graph.")
+    relations: dict[Relation, None] = {}
+    listed: list[System] = []
+    deadline = time.monotonic() + LISTING_SECONDS
+    notes: list[str] = []
+    for view in views(study, study.graph):
+        for system in systems(view.graph, study.levels):
+            if any(_is_margin(system, larger) for larger in listed):
+                continue
+            if time.monotonic() > deadline:
+                return _listed(relations, listed, [*notes, _LATE])
+            if system.too_large:
+                notes.append(system.too_large)
+                continue
+            # Half of the time left is kept for writing out what is found.
+            listing = Listing(system, limit, (time.monotonic() + deadline) / 2)
+            listed += [system] * bool(listing.sets)
+            if not listing.complete:
+                notes.append(f"The instrument {system.describe()} may have more inequalities.")
+            for relation in _instances(listing):
+                if len(relations) == limit and relation not in relations:
+                    return _listed(relations, listed, [*notes, f"The list stops at {limit}."])
+                relations[relation] = None
+                if time.monotonic() > deadline:
+                    return _listed(relations, listed, [*notes, _LATE])
+    return _listed(relations, listed, notes)
+
+
+def _instances(listing: Listing) -> Iterator[Relation]:
+    for stratum in listing.system.settings(listing.system.strata) if listing.sets else ():
+        yield from (listing.system.inequality(*each, stratum) for each in listing.sets)
+
+
+def _listed(relations: Iterable[Relation], listed: list[System], notes: list[str]) -> Inequalities:
+    needed = (each.distribution for each in listed if not each.distribution.conditional)
+    return Inequalities(tuple(relations), not notes, tuple(dict.fromkeys(needed)), tuple(notes))
+
+
+def _is_margin(system: System, larger: System) -> bool:
+    """Whether the larger system only adds effects, or nodes beside, so that it says no less."""
+    names, more = set(system.distribution.names), set(larger.distribution.names)
+    return names < more and not more.intersection(system.distribution.do)
+
+
+def _bare_study(source: Any, levels: Mapping[str, Iterable[object]]) -> Study:
+    graph = CausalGraph.read(source)
+    known_nodes(graph, levels)
+    declared = {n: Levels(n, tuple(map(as_level, levels.get(n, (0, 1))))) for n in graph.nodes}
+    for name in graph.nodes:
+        if not declared[name]:
+            raise InputError(f"[levels] {name} is empty.")
+    return Study(graph.nodes[0], graph.nodes[-1], declared, graph=graph)
