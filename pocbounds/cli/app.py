@@ -15,6 +15,7 @@ from pocbounds.errors import InputError, PocboundsError
 
 if TYPE_CHECKING:
     from pocbounds.problem import Problem
+    from pocbounds.result import Display
 
 Parameters = ParamSpec("Parameters")
 
@@ -40,6 +41,15 @@ FormulationName = Annotated[
 TimeLimit = Annotated[
     float | None, typer.Option(help="Seconds for each query. Nonconvex programs default to 60.")
 ]
+Confidence = Annotated[float, typer.Option(help="Of the interval for samples.")]
+Outputs = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        help="Also write .csv, .tex, .json, .html, .png, .pdf or .svg. Repeatable.",
+    ),
+]
 
 
 def command(function: Callable[Parameters, None]) -> Callable[Parameters, None]:
@@ -58,13 +68,21 @@ def command(function: Callable[Parameters, None]) -> Callable[Parameters, None]:
 
 def load_with_queries(file: Path, queries: Sequence[str] | None) -> Problem:
     from pocbounds.core.problem_file import read_problem_file
-    from pocbounds.problem import Problem
+    from pocbounds.problem import Problem, stamped
 
     keywords = read_problem_file(file)
     keywords["queries"] = queries or keywords.get("queries")
     if not keywords["queries"]:
         raise InputError(f'{file} has no queries. Add queries = ["PNS"], or use --query.')
-    return Problem(**keywords)
+    return Problem(**keywords, files=stamped(file))
+
+
+def check_outputs(outputs: Sequence[Path] | None, inputs: Iterable[Path]) -> None:
+    """Refuses a bad name before any time is spent on the answer."""
+    for path in outputs or ():
+        from pocbounds.reporting.output import checked_target
+
+        checked_target(path, list(inputs))
 
 
 def print_json(value: object) -> None:
@@ -84,6 +102,13 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     # Users' text is never markup, and piped output is never wrapped.
     width = None if sys.stdout.isatty() else 1000
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def print_display(display: Display) -> None:
+    print_table(list(display.columns), zip(*display.columns.values(), strict=True))
+    for title, lines in display.sections.items():
+        if lines:
+            print(f"\n{title}", *(f"  {line}" for line in lines), sep="\n")
 
 
 def _show_version(wanted: bool) -> None:

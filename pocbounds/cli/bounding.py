@@ -2,88 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from pocbounds.cli.app import (
+    Confidence,
     File,
     FormulationName,
     Json,
+    Outputs,
     Queries,
     SolverName,
     TimeLimit,
+    check_outputs,
     command,
     load_with_queries,
+    print_display,
     print_json,
-    print_table,
 )
 from pocbounds.errors import ConflictError
-
-if TYPE_CHECKING:
-    from pocbounds.result import Result
-
-
-def _print_results(results: Sequence[Result]) -> None:
-    from pocbounds.result import interval_text
-
-    intervals, notes = zip(*(each.interval_or_reason() for each in results), strict=True)
-    columns = {
-        "Query": [each.query for each in results],
-        "Bounds": [interval_text((each.lower, each.upper)) for each in results],
-    }
-    if any(intervals):
-        header = f"{100 * results[0].confidence:g}% confidence interval"
-        columns[header] = [interval_text(each) if each else "none" for each in intervals]
-    columns["Status"] = [each.status() for each in results]
-    print_table(list(columns), zip(*columns.values(), strict=True))
-    shared = [note for note in notes[0] if all(note in own for own in notes)]
-    sections = {
-        "Formulas": [
-            f"{each.query} = {each.formula}" for each in results if each.query != each.formula
-        ],
-        "Assumed": results[0].assumptions or ["nothing beyond the table"],
-        "Notes": shared
-        + [
-            f"{each.query}: {note}"
-            for each, own in zip(results, notes, strict=True)
-            for note in own
-            if note not in shared
-        ],
-    }
-    for title, lines in sections.items():
-        if lines:
-            print(f"\n{title}", *(f"  {line}" for line in lines), sep="\n")
 
 
 @command
 def bound(
     file: File,
     query: Queries = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="Bound in each subgroup of this column. Repeatable.")
+    ] = None,
     solver: SolverName = None,
     formulation: FormulationName = None,
     time_limit: TimeLimit = None,
-    confidence: Annotated[float, typer.Option(help="Of the interval for samples.")] = 0.95,
+    confidence: Confidence = 0.95,
+    output: Outputs = None,
     json: Json = False,
 ) -> None:
     """Bound every query."""
+    from pocbounds.result import display_results
+
     problem = load_with_queries(file, query)
-    results = [
-        problem.bound(
-            each,
-            solver=solver,
-            formulation=formulation,
-            time_limit=time_limit,
-            confidence=confidence,
-        )
-        for each in problem.queries
-    ]
+    check_outputs(output, problem.files)
+    options: dict[str, Any] = {
+        "solver": solver,
+        "formulation": formulation,
+        "time_limit": time_limit,
+        "confidence": confidence,
+    }
+    if by or output:
+        report = problem.bound_all(by=by or (), **options)
+        for path in output or ():
+            report.save(path)
+        results, notes = report.results, report.notes
+    else:  # The commonest run does without the import of the writers.
+        results, notes = tuple(problem.bound(each, **options) for each in problem.queries), ()
     if json:
         print_json([each.to_dict() for each in results])
+        for note in notes:
+            print(note, file=sys.stderr)
     else:
-        _print_results(results)
+        print_display(display_results(results, notes))
 
 
 @command

@@ -89,9 +89,8 @@ def sweep(
     query = query if conclusion is None else Conclusion.read(conclusion).query
     problem = load_with_queries(file, [query] if query else None)
     check_outputs(output, problem.files)
-    options = dict(
-        solver=solver, formulation=formulation, time_limit=time_limit, confidence=confidence
-    )
+    options: dict[str, Any] = {"solver": solver, "formulation": formulation}
+    options |= {"time_limit": time_limit, "confidence": confidence}
     if conclusion is None:
         report = problem.sweep(problem.queries[0], parameter, grid, **options)
     else:

@@ -1,4 +1,4 @@
-"""Figures of answers and diagrams. They need no display, and leave pyplot's state alone."""
+"""Figures of answers and diagrams. They need no display, and pyplot does not track them."""
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure

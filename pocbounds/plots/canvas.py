@@ -28,7 +28,7 @@ WIDTH = 6.5
 
 class _Figure(Figure):
     def _repr_png_(self) -> bytes:
-        """Lets a notebook show it, though pyplot was never imported."""
+        """Lets a notebook show it, though pyplot does not know of it."""
         return image_bytes(self, ".png", dpi=110)
 
 

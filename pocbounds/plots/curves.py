@@ -50,14 +50,15 @@ def _mark_conclusion(ax: Axes, sweep: Breakdown) -> dict[str, Any]:
     entries = {f"Threshold {sweep.threshold:g}": line}
     if sweep.value is not None:
         ax.axvline(sweep.value, color=ORANGE, linewidth=1, linestyle=":")
-        (entries[f"Breakdown at {sweep.value:.4g}"],) = ax.plot(
+        judge = ", by confidence" * sweep.by_confidence
+        (entries[f"Breakdown at {sweep.value:.4g}{judge}"],) = ax.plot(
             sweep.value, sweep.threshold, "o", color=ORANGE, zorder=5
         )
     return entries
 
 
 def plot_sweep(sweep: Sweep, ax: Axes | None = None) -> Figure:
-    """A band for the bounds, with a dot at each value tried, and dashes for the confidence limits."""
+    """A band for the bounds, with a dot at each value, and dashes for the confidence limits."""
     figure, drawn = canvas(ax, WIDTH, 4.2)
     trials = sweep.all_trials if isinstance(sweep, Breakdown) else sweep.trials
     values, gap = list(trials), (np.nan, np.nan)

@@ -6,12 +6,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from numpy.typing import NDArray
 
-from pocbounds.plots.canvas import BLUE, GREY, INK, PALE_BLUE, PLAIN, canvas, wrapped
+from pocbounds.plots.canvas import BLUE, GREY, INK, PALE_BLUE, PLAIN, canvas
 from pocbounds.plots.sketch import Edge, Node, Sketch, complete_sketch, partial_sketch
 from pocbounds.problem import Problem
 
 _BENDS = (0.0, 0.2, -0.2, 0.35, -0.35, 0.5, -0.5, 0.7, -0.7)
-_ARCS = (-0.4, 0.4, -0.55, 0.55, -0.75, 0.75)
+_ARCS = (-0.45, 0.45, -0.6, 0.6, -0.75, 0.75)
 _STEPS = np.linspace(0, 1, 41)[:, None]
 
 
@@ -20,6 +20,10 @@ def _curve(tail: Node, head: Node, bend: float) -> NDArray[np.float64]:
     start, end = np.array([tail.x, tail.y]), np.array([head.x, head.y])
     control = (start + end) / 2 + bend * (end - start)[::-1] * (1, -1)
     return (1 - _STEPS) ** 2 * start + 2 * _STEPS * (1 - _STEPS) * control + _STEPS**2 * end
+
+
+def _offside(tail: Node, head: Node, bend: float) -> float:
+    return round(abs(_curve(tail, head, bend)[len(_STEPS) // 2, 1]), 6)
 
 
 def _bend(edge: Edge, sketch: Sketch) -> float:
@@ -32,7 +36,12 @@ def _bend(edge: Edge, sketch: Sketch) -> float:
     def collisions(bend: float) -> int:
         return int((np.abs(_curve(tail, head, bend) - centres) < sizes).all(axis=2).sum())
 
-    return min(_ARCS if edge.kind == "confounding" else _BENDS, key=collisions)
+    if edge.kind != "confounding":
+        return min(_BENDS, key=collisions)
+    flatten = min(1, 2.4 / np.hypot(head.x - tail.x, head.y - tail.y))
+    arcs = [arc * scale for scale in (flatten, 1) for arc in _ARCS]
+    # Of two arcs that are alike, the one that bows away from the middle of the drawing.
+    return min(arcs, key=lambda arc: (collisions(arc), abs(arc), -_offside(tail, head, arc)))
 
 
 def _box(node: Node) -> FancyBboxPatch:
@@ -61,7 +70,6 @@ def plot_diagram(problem: Problem, ax: Axes | None = None) -> Figure:
     )
     low, high = points.min(axis=0) - 0.15, points.max(axis=0) + 0.15
     width, height = high - low
-    caption = wrapped(sketch.caption, max(int(14 * width), 30))
     figure, ax = canvas(ax, width + 0.1, height + 0.6)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
@@ -84,6 +92,13 @@ def plot_diagram(problem: Problem, ax: Axes | None = None) -> Figure:
         )
         ax.add_patch(arrow)
     ax.text(
-        0.5, -0.02, caption, transform=ax.transAxes, ha="center", va="top", fontsize=8, color=GREY
+        0.5,
+        -0.02,
+        sketch.caption,
+        transform=ax.transAxes,
+        ha="center",
+        va="top",
+        fontsize=8,
+        color=GREY,
     )
     return figure

@@ -44,9 +44,13 @@ def _draw_rows(
 ) -> tuple[Figure, Axes, dict[str, Any]]:
     if len(rows) > MAX_ROWS:
         raise TooLargeError(f"A figure holds at most {MAX_ROWS} rows, not {len(rows):,}.")
-    labels = [wrapped(row.label, 34) for row in rows]
+    longest = max((len(word) for row in rows for word in row.label.split()), default=0)
+    across = min(max(longest, 34), 50)
+    labels = [wrapped(row.label, across, lines=5) for row in rows]
     lines = max(label.count("\n") + 1 for label in labels)
-    figure, ax = canvas(ax, WIDTH, 1.1 + len(rows) * max(0.38, 0.1 + 0.16 * lines))
+    figure, ax = canvas(
+        ax, WIDTH + 0.08 * (across - 34), 1.1 + len(rows) * max(0.38, 0.1 + 0.16 * lines)
+    )
     entries: dict[str, Any] = {}
     whiskers = {}
     for at, (_, trial, _) in enumerate(rows):

@@ -80,7 +80,7 @@ def complete_sketch(study: Study, graph: CausalGraph) -> Sketch:
             sketch.edges += [Edge(cause, each, "hidden") for each in members]
     sketch.caption = "Complete diagram: a missing arrow is a claim."
     if graph.hidden_causes or not tabled.issuperset(graph.nodes):
-        sketch.caption += " Dashes mark what is hidden."
+        sketch.caption += "\nDashes mark what is hidden."
     return sketch
 
 
@@ -121,9 +121,7 @@ def partial_sketch(study: Study) -> Sketch:
     edges += [Edge(plain, end, "confounding") for end in (treatment, outcome)]
     edges += [Edge(treatment, outcome, "confounding")] * (diagram.backdoor is None)
     sketch.edges = [each for each in edges if {each.tail, each.head} <= sketch.nodes.keys()]
-    sketch.caption = (
-        "Partial diagram: only the roles are claimed. Arrows are effects that may exist"
-    )
+    sketch.caption = "Partial diagram: only the roles are claimed.\nArrows are possible effects"
     dashed = any(each.kind == "confounding" for each in sketch.edges)
-    sketch.caption += "; dashes, hidden causes that may exist." if dashed else "."
+    sketch.caption += "; dashes, possible hidden causes." if dashed else "."
     return sketch

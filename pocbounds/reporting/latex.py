@@ -56,7 +56,7 @@ def as_latex(display: Display, document: bool) -> str:
         rf"\begin{{{table}}}{'[l]' * document}{{{_layout(display)}}}",
         r"\hline",
         _row(tuple(display.columns)),
-        r"\hline" + r"\endhead" * document,
+        r"\hline",
         *map(_row, rows_of(display)),
         r"\hline",
         rf"\end{{{table}}}",

@@ -149,8 +149,9 @@ def bound_all(
     names = name_list(by or (), "by")
     if queries is None:
         queries = problem.queries
-    asked = list(queries) if isinstance(queries, Iterable) else [queries]
-    asked = [queries] if isinstance(queries, str) else asked
+    asked: list[Query] = (
+        [queries] if isinstance(queries, str) or not isinstance(queries, Iterable) else [*queries]
+    )
     if not asked:
         raise InputError('There are no queries. Name some, as in bound_all(["PNS", "PN"]).')
     for query in asked:

@@ -6,7 +6,8 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
@@ -68,7 +69,7 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Breakdown(Sweep):
-    """A sweep with a conclusion. `edges` are further trials, close around each change of verdict."""
+    """A sweep with a conclusion. `edges` are further trials, close to each change of verdict."""
 
     conclusion: str
     by_confidence: bool
@@ -197,16 +198,22 @@ def breakdown(
     # Exact tables have no noise to allow for.
     by_confidence = bool(by_confidence) and curve.estimated
     trials = dict(curve.trials)
+    # Intervals are most of the work, so the search does without those that it does not judge by.
+    searching = (
+        settings if by_confidence or not curve.estimated else replace(settings, confidence=None)
+    )
+    verdict = partial(claim.verdict, by_confidence=by_confidence)
     with status_line("Finding where the conclusion breaks down"):
-        found = sorted(
-            _edges(trials, attempt, lambda each: claim.verdict(each, by_confidence), tolerance)
-        )
+        found = sorted(_edges(trials, lambda value: attempt(value, searching), verdict, tolerance))
+        edges = {
+            value: trials[value] if searching == settings else attempt(value, settings)
+            for value in dict.fromkeys(found)
+            if value not in curve.trials
+        }
     assert isinstance(curve.origin, Origin)
     asked = {"conclusion": conclusion, "by_confidence": by_confidence, "tolerance": tolerance}
     origin = curve.origin._replace(options={**curve.origin.options, **asked})
+    fields: dict[str, Any] = {**vars(curve), "origin": origin}
     return Breakdown(
-        **vars(curve) | {"origin": origin},
-        conclusion=conclusion.strip(),
-        by_confidence=by_confidence,
-        edges={value: trials[value] for value in found},
+        **fields, conclusion=conclusion.strip(), by_confidence=by_confidence, edges=edges
     )

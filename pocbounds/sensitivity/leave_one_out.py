@@ -13,7 +13,7 @@ import pandas as pd
 
 from pocbounds.core.diagram import name_list
 from pocbounds.core.study import Study
-from pocbounds.errors import InputError, TooLargeError, unknown
+from pocbounds.errors import TooLargeError, unknown
 from pocbounds.formulations.constraint_set import ConstraintSet
 from pocbounds.formulations.formulation import Formulation
 from pocbounds.inference.analysis import Analysis
@@ -187,19 +187,15 @@ def contributions(
         raise TooLargeError(
             f"There are more than {MAX_PARTS} things to leave out. Ask for fewer kinds."
         )
-    result = problem.bound(query, **vars(settings) | {"confidence": confidence or 0.95})
+    options: dict[str, Any] = {**vars(settings), "confidence": confidence or 0.95}
+    result = problem.bound(query, **options)
     parts: list[Part] = []
     with status_line("Leaving out each table and claim") as report:
         for kind, name, variant in variants:
             report(f"{len(parts)} of {len(variants)}")
             study, constraints = variant()
             claims = [*base.formulation.diagram_constraints(study), *constraints]
-            try:
-                trial = settings.attempt(Analysis(study, claims, base.formulation), resolved)
-            except (
-                InputError
-            ) as error:  # Such as a linear solver, where this variant is not linear.
-                trial = Trial("failed", note=str(error))
+            trial = settings.attempt(Analysis(study, claims, base.formulation), resolved)
             parts.append(Part(kind, name, trial))
     return Contributions(
         str(query),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -110,18 +109,15 @@ def _checked_values(values: Any) -> list[float]:
     if not found:
         raise InputError("A sweep needs at least one value.")
     for value in found:
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, Real)
-            or not -math.inf < value < math.inf
-        ):
+        number = isinstance(value, Real) and not isinstance(value, bool)
+        if not (number and abs(value) < 1e300):
             raise InputError(f"Each value of a sweep must be a finite number, not {value!r:.60}.")
     return sorted({int(each) if isinstance(each, Integral) else float(each) for each in found})
 
 
 def swept(
     problem: Problem, query: Query, parameter: Parameter, values: Any, settings: Settings
-) -> tuple[Sweep, Callable[[float], Trial]]:
+) -> tuple[Sweep, Callable[[float, Settings], Trial]]:
     """The sweep, and a function that tries further values."""
     values = _checked_values(values)
     family = find_family(problem, parameter, values[0])
@@ -132,7 +128,7 @@ def swept(
     base, resolved = first.prepare(query, settings.formulation)
     *fixed, varied = base.stated.constraints
 
-    def attempt(value: float) -> Trial:
+    def attempt(value: float, settings: Settings) -> Trial:
         claim = as_constraint_set(family.make(value))
         if set(claim.variables()) == set(varied.variables()):  # Then the tables need no rereading.
             return settings.attempt(
@@ -141,14 +137,17 @@ def swept(
         variant = problem.replace(assumptions=[*others, claim])
         return settings.attempt(*variant.prepare(query, settings.formulation))
 
-    trials = {}
+    trials: dict[float, Trial] = {}
     with status_line(f"Sweeping {family.name:.40}") as report:
         for value in values:
             report(f"{len(trials)} of {len(values)}")
-            trials[value] = attempt(value)
+            trials[value] = attempt(value, settings)
+    errors = [each.error for each in trials.values() if each.error]
+    if len(errors) == len(trials):  # Then the fault lies with no one value.
+        raise errors[0]
     rest = Analysis(base.study, fixed, base.formulation)
     notes = [
-        f"The sweep takes the place of the assumption: {problem.constraints[at].describe(base.study)}"
+        f"In place of the assumption: {problem.constraints[at].describe(base.study)}"
         for at in family.replaces
     ]
     options = {**vars(settings), "query": query, "parameter": family.name, "values": values}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pocbounds.answer import as_result, checked_number, new_search
 from pocbounds.core.quantities import Quantity
-from pocbounds.errors import SolverError, TooLargeError
+from pocbounds.errors import PocboundsError
 from pocbounds.formulations.builder import ImpossibleCondition
 from pocbounds.formulations.formulation import Formulation
 from pocbounds.inference.analysis import Analysis
@@ -33,6 +33,7 @@ class Trial:
     confidence_interval: Pair | None = None
     moved: float = 0.0
     note: str = ""
+    error: PocboundsError | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, result: Result, with_interval: bool) -> Trial:
@@ -52,7 +53,7 @@ class Trial:
         return math.nan if self.bounds is None else self.bounds[1] - self.bounds[0]
 
     def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self)
+        fields = {key: value for key, value in vars(self).items() if key != "error"}
         lower, upper = fields.pop("bounds") or (None, None)
         interval = self.confidence_interval and list(self.confidence_interval)
         return {"lower": lower, "upper": upper, **fields, "confidence_interval": interval}
@@ -95,8 +96,8 @@ def trial_notes(trials: Sequence[Trial], estimated: bool) -> Iterator[str]:
         yield "The bounds are estimates, from samples."
     if any(each.moved for each in trials):
         yield (
-            "Where a row is fitted, the samples break its assumptions by no more than noise "
-            "explains. It is bounded at the best fit, which moves a share by the amount shown."
+            "Where a row is fitted, the frequencies break its assumptions, but do not refute them. "
+            "It is bounded at the best fit, which moves a share by the amount shown."
         )
     yield from dict.fromkeys(each.note for each in trials if each.bounds and each.note)
 
@@ -126,5 +127,5 @@ class Settings:
             return Trial("conflict", note=CONFLICT)
         except ImpossibleCondition as error:
             return Trial("undefined", note=str(error))
-        except (SolverError, TooLargeError) as error:
-            return Trial("failed", note=str(error))
+        except PocboundsError as error:
+            return Trial("failed", note=str(error), error=error.with_traceback(None))
