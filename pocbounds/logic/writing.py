@@ -70,7 +70,7 @@ def document(sections: Iterable[Passage]) -> str:
 def _inline(part: Any) -> str:
     if isinstance(part, str):
         return latex_text(part)
-    return "$" + part.latex().replace(", ", r",\allowbreak ") + "$"
+    return "$" + part.latex().replace(", ", r",\allowbreak{} ") + "$"
 
 
 def _unwrapped(formula: Formula) -> Iterator[tuple[float, Formula]]:
