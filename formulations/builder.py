@@ -14,10 +14,11 @@ from pocbounds.core.quantities import Independence, Quantity, Relation, Statemen
 from pocbounds.core.resolution import resolve_event, resolve_statement
 from pocbounds.errors import InputError
 from pocbounds.formulations.constraint_set import ConstraintSet, Stated
+from pocbounds.formulations.decomposition import decomposed
 from pocbounds.formulations.districts import DistrictSpace
 from pocbounds.formulations.hidden_causes import within_districts
 from pocbounds.formulations.independence import cross_products, independence_rows
-from pocbounds.formulations.known import Known
+from pocbounds.formulations.known import Known, KnownAtoms
 from pocbounds.formulations.layout import Layout
 from pocbounds.formulations.space import Space
 from pocbounds.formulations.symbols import constant_value, constants
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 # Each long event doubles the cliques that its flag passes through.
 _MOST_CHAINS = 4
+# An independence is cut up where its left side has more cells than this.
+_WIDE = 64
 _RESERVED = ("x", "data", "distribution", "objective", "ratio")
 
 
@@ -64,12 +67,16 @@ class Builder:
         self.exact_tables = [
             (table, shares) for table in study.tables if (shares := task.shares(table)) is not None
         ]
-        readable = study.graph is None and not task.blind
-        self.known = Known(study, self.exact_tables if readable else [])
+        # These levels grow as flags are made.
+        self.flagged = replace(study, levels=self.space.worlds.levels)
+        self.known = Known(self.flagged, [] if task.blind else self.exact_tables)
+        if isinstance(self.space, DistrictSpace):
+            self.known = KnownAtoms(study, self.space)
         self.model = ConcreteModel(name=formulation.name)
         self.conditions: dict[Event, int] = {}
         self.quotients: list[Quotient] = []
         self.links: list[tuple[Any, Any, int]] = []
+        self.independences: list[tuple[Independence, str, _Section]] = []
         self.boxed = False
 
     def _resolved(self, statement: Statement | str) -> Statement:
@@ -102,12 +109,7 @@ class Builder:
             for _, term in quantity.probabilities(study.levels)
             if space.is_long(term.event & term.given)
         }
-        # An independence of many potential outcomes needs their joint table anyway.
-        joint = any(
-            isinstance(each, Independence) and sum(bool(one.do) for one in each.variables()) > 2
-            for each in self.statements
-        )
-        space.chains = self.formulation.chains and len(long) <= _MOST_CHAINS and not joint
+        space.chains = self.formulation.chains and len(long) <= _MOST_CHAINS
         return space
 
     def _section(self, name: str) -> _Section:
@@ -131,7 +133,8 @@ class Builder:
         ratios = denominator is not None or bool(self.quotients)
         for constraints, statements in self.sets:
             sections.append(self._section(constraints.name))
-            self._add_set(constraints, statements, sections[-1], ratios)
+            self._add_set(constraints, statements, sections[-1])
+        self._add_independences(ratios)
         exact = all(table.lossless for table in study.tables)
         if isinstance(space, DistrictSpace):
             independences, complete = within_districts(space)
@@ -204,7 +207,7 @@ class Builder:
 
     def _add_tables(self, tables: TableRows) -> None:
         space, shares = self.space, {id(table): values for table, values in self.exact_tables}
-        if isinstance(space, DistrictSpace) and not self.task.blind:
+        if isinstance(space, DistrictSpace):
             for named, value in self.task.atoms.items():
                 space.values[tuple(sorted((space.touch(one), at) for one, at in named))] = value
             # One table can supply the factor that another needs, in either order.
@@ -256,15 +259,11 @@ class Builder:
         constraints: ConstraintSet,
         statements: Sequence[Statement],
         section: _Section,
-        ratios: bool,
     ) -> None:
         name, asserted = constraints.describe(self.task.study), isinstance(constraints, Stated)
         for statement in statements:
             if isinstance(statement, Independence):
-                share = sum(isinstance(each, Independence) for each in self.statements)
-                self._add_independence(
-                    statement, name, section, ratios, self.task.theta_risk / share
-                )
+                self.independences.append((statement, name, section))
                 continue
             difference = statement.left - statement.right
             try:
@@ -278,6 +277,24 @@ class Builder:
             (section.zero if statement.operator == "=" else section.positive).append((name, form))
         constraints.extend(section.block, self._pyomo_probability(section.block), self.task.study)
 
+    def _add_independences(self, ratios: bool) -> None:
+        """They come last, so that the widest can be cut along what the rest links."""
+        pending = sorted(self.independences, key=lambda each: self.space.cells(each[0].left))
+        for statement, name, section in pending:
+            parts = [statement]
+            wide = self.space.cells(statement.left) > _WIDE
+            if (
+                wide
+                and self.formulation.chains
+                and statement is pending[-1][0]
+                and not self.task.study.graph
+            ):
+                parts = decomposed(statement, self.space)
+            for part in parts:
+                self._add_independence(
+                    part, name, section, ratios, self.task.theta_risk / len(pending) / len(parts)
+                )
+
     def _add_independence(
         self, statement: Independence, name: str, section: _Section, ratios: bool, risk: float
     ) -> None:
@@ -290,8 +307,8 @@ class Builder:
             for table in study.tables
             if risk and table.sample and table.design_effect and study.graph is None
         ]
-        known = self.known if self.formulation.linearise else Known(study, [])
-        counted = Known(study, counts, counts=True)
+        known = self.known if self.formulation.linearise else Known(self.flagged, [])
+        counted = Known(self.flagged, counts, counts=True)
         zero, positive = independence_rows(statement, self.space, known, counted, risk, ratios)
         self.boxed |= positive.height > 0
         section.zero.append((name, zero))

@@ -136,6 +136,11 @@ class DistrictSpace(Space):
             result[unknown] = result.get(unknown, 0.0) + weight
         return {monomial: weight for monomial, weight in result.items() if weight}
 
+    def number(self, polynomial: Polynomial) -> float:
+        """The polynomial's value if it is identified, and otherwise NaN."""
+        rest = self.simplified(polynomial)
+        return rest.get((), 0.0) if rest.keys() <= {()} else math.nan
+
     def learn(self, given: Sequence[Variable], columns: Sequence[Variable], shares: Floats) -> None:
         """Identifies the atoms that are alone in an equation of a table, or of one of its margins.
 
@@ -143,10 +148,13 @@ class DistrictSpace(Space):
         the table is complete, and whatever part of it the empty cells allow.
         """
         order = sorted(range(len(columns)), key=lambda at: self.graph.nodes.index(columns[at].name))
-        arranged = shares.reshape(-1, *shares.shape[len(given) :])
-        arranged = arranged.transpose(0, *(at + 1 for at in order))
-        for count in range(1, len(columns) + 1):
-            cells, groups = self.table(given, [columns[at] for at in order[:count]])
+        margins = [order[:count] for count in range(1, len(order) + 1)]
+        # A root's own distribution makes its independences within a district linear.
+        margins += [[at] for at in order[1:] if not self.graph.parents[columns[at].name]]
+        grouped = shares.reshape(-1, *shares.shape[len(given) :])
+        for kept in margins:
+            cells, groups = self.table(given, [columns[at] for at in kept])
+            arranged = np.moveaxis(grouped, [at + 1 for at in kept], range(1, len(kept) + 1))
             margin = arranged.reshape(len(cells), -1).sum(axis=1).tolist()
             totals = [self.simplified(group) for group in groups]
             found: dict[Atom, tuple[float, float]] = {}

@@ -10,12 +10,20 @@ from pocbounds.formulations.districts import DistrictSpace
 _WORTH_EXACT, _WORTH_TIGHTER = 4096, 64
 
 
-def _disjoint_groups(causes: dict[str, frozenset[int]]) -> Iterator[frozenset[frozenset[str]]]:
-    for own in causes.values():
+Groups = tuple[frozenset[str], frozenset[str]]
+
+
+def _disjoint_groups(causes: dict[str, frozenset[int]]) -> Iterator[Groups]:
+    """Sets of nodes that share no hidden cause. A pair that earlier ones imply is left out."""
+    done: set[str] = set()
+    for own in dict.fromkeys(causes.values()):
         inside = frozenset(name for name, others in causes.items() if others <= own)
         outside = frozenset(name for name, others in causes.items() if not others & own)
+        if len(own) == 1 and all(len(causes[name]) == 1 for name in outside):
+            outside -= done
+            done |= inside
         if outside:
-            yield frozenset((inside, outside))
+            yield inside, outside
 
 
 def within_districts(space: DistrictSpace) -> tuple[list[Independence], bool]:
@@ -35,14 +43,14 @@ def within_districts(space: DistrictSpace) -> tuple[list[Independence], bool]:
             continue
         causes = {
             name: frozenset(at for at, cause in enumerate(shared) if name in cause)
-            for name in district
+            for name in sorted(district, key=lambda name: len(responses.get(name, ())))
         }
         star = all(len(own) in (1, len(shared)) for own in causes.values())
         exact &= star
-        for pair in dict.fromkeys(_disjoint_groups(causes)):
+        for pair in {frozenset(each): each for each in _disjoint_groups(causes)}.values():
             left, right = (
                 [each for name in graph.ordered(names) for each in responses.get(name, ())]
-                for names in sorted(pair, key=sorted)
+                for names in pair
             )
             if space.cells(left + right) > (_WORTH_EXACT if star else _WORTH_TIGHTER):
                 exact = False

@@ -28,6 +28,13 @@ class _Table:
         places = np.broadcast_to(groups, self.cells.shape).ravel()
         return self.forms.take(self.cells).grouped(places, groups.size)
 
+    def margin(self, sizes: list[int], kept: int) -> "_Table":
+        """With a, which is several variables of these sizes, summed down to one of them."""
+        strata, _, others = self.cells.shape
+        cells = np.arange(strata * sizes[kept] * others).reshape(strata, sizes[kept], others)
+        places = cells[:, np.indices(sizes)[kept].ravel()].ravel()
+        return _Table(self.forms.take(self.cells).grouped(places, cells.size), cells)
+
     def strata(self, chosen: np.ndarray) -> "_Table":
         return _Table(self.forms, self.cells[chosen])
 
@@ -131,6 +138,13 @@ def independence_rows(
         if seen.any():
             positive.append(_boxed(side.strata(seen), theta[seen], units[seen], risk))
             unsettled[:] = False  # In a stratum with no units, theta may be anything.
+    # Where theta is not known for a whole side, it may be for single variables of it.
+    for side, own, other in sides if unsettled.any() else ():
+        for at, variable in enumerate(own if len(own) > 1 else ()):
+            theta, _ = known.conditional([variable], given, other)
+            usable = unsettled & (theta.sum(axis=1) > 0)
+            margin = side.margin([space.cells([each]) for each in own], at)
+            zero.append(_proportional(margin.strata(usable), theta[usable]))
     if unsettled.any():
         for side, _, _ in sides[: 1 + both_sides]:
             zero.append(_bilinear(side.strata(unsettled), space.symbols))

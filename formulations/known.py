@@ -10,6 +10,7 @@ import numpy as np
 from pocbounds.core.events import Event, Variable
 from pocbounds.core.evidence import Evidence
 from pocbounds.core.study import Study
+from pocbounds.formulations.districts import DistrictSpace
 from pocbounds.formulations.symbols import MAX_CELLS
 from pocbounds.solvers.matrix import Floats
 
@@ -151,3 +152,21 @@ class Known:
         holds = event.holds(positions.__getitem__, self.study.levels)
         total = float(self.joint(variables).reshape(shape).sum(where=holds))
         return None if math.isnan(total) else total
+
+
+class KnownAtoms(Known):
+    """Looks up what a complete diagram has identified."""
+
+    def __init__(self, study: Study, space: DistrictSpace) -> None:
+        super().__init__(study, [])
+        self.space = space
+
+    def conditional(
+        self, wanted: Sequence[Variable], given: Sequence[Variable], ignorable: Sequence[Variable]
+    ) -> tuple[Floats, Floats]:
+        cells, groups = (
+            np.array([self.space.number(each) for each in polynomials])
+            for polynomials in self.space.table(given, wanted)
+        )
+        divisors = np.where(groups == 0, np.inf, groups)
+        return cells.reshape(len(groups), -1) / divisors[:, None], groups

@@ -83,7 +83,8 @@ class TableRows:
                 cells = np.flatnonzero(~np.isnan(lower))
                 self.normalised |= not table.given and len(cells) == len(lower)
                 if table.given and self.task.give:
-                    lower, upper = lower - self.task.give, upper + self.task.give
+                    give = self.task.give * (lower > 0)
+                    lower, upper = lower - give, upper + give
             if len(cells) < forms.height:
                 forms = forms.take(cells)
             if lower is upper and not table.given:

@@ -66,16 +66,13 @@ def settled_ends(
     lowest, highest = query_range(query, analysis.study)
     scale = max(highest - lowest, 1e-300)
     reached = [min(max(value, lowest), highest) for value in (ends.low.value, -ends.high.value)]
-    found = [
-        value
-        for value, end in zip(reached, (ends.low, ends.high), strict=True)
-        if end.point is not None
-    ]
+    exact = ends.formulated.exact
+    pairs = zip(reached, (ends.low, ends.high), strict=True)
+    found = [value for value, end in pairs if end.point is not None and exact]
     # Within tolerance, a point can pass a bound and the bounds can cross. The wider one wins.
     every = [_tidy(value) for value in (ends.low.bound, -ends.high.bound, *found)]
     lower, upper = max(min(every), lowest), min(max(every), highest)
-    exact = ends.formulated.exact
-    attained = (_tidy(min(found)), _tidy(max(found))) if len(found) == 2 and exact else None
+    attained = (_tidy(min(found)), _tidy(max(found))) if len(found) == 2 else None
     linear = ends.formulated.program.linear
     allowed = TOLERANCE * scale if linear else 2 * search.gap
     sharp = attained is not None and max(attained[0] - lower, upper - attained[1]) <= allowed

@@ -23,7 +23,7 @@ def _model(formulated: Formulated) -> Any:
 
 
 def export(formulated: Formulated, path: Path, end: str) -> None:
-    suffix = path.suffix.lower()
+    suffix = path.suffix
     if suffix not in FORMATS:
         raise InputError(f"{path}: a model file must end in {', '.join(FORMATS)}.")
     if end not in ("lower", "upper"):
@@ -38,6 +38,6 @@ def export(formulated: Formulated, path: Path, end: str) -> None:
     if end == "upper":
         model.objective.sense = maximize
     try:
-        model.write(str(path), format=suffix[1:])
+        model.write(str(path))
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None

@@ -24,4 +24,11 @@ def dual_bound(program: Program, duals: Floats) -> float:
         if np.abs(reduced[endless]).max() > _ROUNDING * np.abs(duals).max(initial=1.0):
             return -np.inf
         ends[endless] = 0.0
-    return float(duals @ np.where(usable, sides, 0.0) + reduced @ ends)
+    sides = np.where(usable, sides, 0.0)
+    # With very large duals, the rounding error of these sums is no longer negligible.
+    matrix = program.matrix
+    size = (
+        np.abs(duals) @ np.abs(sides)
+        + np.abs(matrix.values * ends[matrix.columns]) @ np.abs(duals)[matrix.rows]
+    )
+    return float(duals @ sides + reduced @ ends - 4 * np.finfo(float).eps * size)

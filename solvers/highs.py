@@ -20,6 +20,8 @@ _SETTINGS = {
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "small_matrix_value": 1e-12,
+    # Entries are at most about one already, and scaling up the tiny ones ruins the duals.
+    "simplex_scale_strategy": 0,
 }
 # Below this many entries, presolve costs more than it saves, and Ctrl-C need not wait.
 _SMALL = 3_000

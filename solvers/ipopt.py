@@ -6,12 +6,10 @@ import numpy as np
 
 from pocbounds.solvers.base import Options, Reach, Solution, Solver, Status
 from pocbounds.solvers.matrix import Floats, Integers
-from pocbounds.solvers.program import Program
+from pocbounds.solvers.program import ROOM, Program
 
 _STATUSES = {0: Status.LOCAL_OPTIMUM, 1: Status.LOCAL_OPTIMUM, 5: Status.TIME_LIMIT}
-_SETTINGS = {"print_level": 0, "sb": "yes", "tol": 1e-9, "max_iter": 300, "mu_strategy": "adaptive"}
-# Ipopt refuses more equations than variables, and redundant ones are common here.
-_ROOM = 1e-9
+_SETTINGS = {"print_level": 0, "sb": "yes", "tol": 1e-7, "max_iter": 150, "mu_strategy": "adaptive"}
 
 
 class _Callbacks:
@@ -69,8 +67,8 @@ class Ipopt(Solver):
             problem_obj=_Callbacks(program, time.monotonic() + options.time_limit),
             lb=program.lower,
             ub=program.upper,
-            cl=np.r_[program.row_lower, zeros] - _ROOM,
-            cu=np.r_[program.row_upper, zeros] + _ROOM,
+            cl=np.r_[program.row_lower, zeros] - ROOM,
+            cu=np.r_[program.row_upper, zeros] + ROOM,
         )
         for setting, value in _SETTINGS.items():
             problem.add_option(setting, value)

@@ -82,10 +82,9 @@ def maximise_relaxed(program: Program, terms: LogSum, sizes: Floats) -> Floats |
 def maximise_locally(program: Program, terms: LogSum, start: Floats, search: Search) -> Floats:
     """A local maximum of a nonconvex program, from a point of its relaxation."""
 
-    def step(point: Floats, model: Program) -> tuple[Floats, float]:
+    def step(point: Floats, model: Program) -> Floats:
         excess = program.product_excess(point)
-        found = _newton(model, terms, np.r_[point, (-excess).clip(0), excess.clip(0)], steps=2)
-        return found, float(model.cost @ found) - terms(found)
+        return _newton(model, terms, np.r_[point, (-excess).clip(0), excess.clip(0)], steps=2)
 
     flat = program.minimising(np.zeros(program.width))
     return descend(flat, start, lambda point: -terms(point), step, search, precision=1e-11)

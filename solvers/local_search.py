@@ -15,7 +15,10 @@ _STEPS = 60
 
 
 def linearised(program: Program, point: Floats, radius: float, penalty: float) -> Program:
-    """Each product's tangent plane at a point, with priced slack, and its first factor near."""
+    """Each product's tangent plane at a point, with priced slack, and its first factor near.
+
+    With a radius of zero, the planes are exact.
+    """
     count, first = len(program.products), program.products[:, 1]
     _, left, right = point[program.products.T]
     lower, upper = program.lower.copy(), program.upper.copy()
@@ -31,8 +34,8 @@ def linearised(program: Program, point: Floats, radius: float, penalty: float) -
     return model.minimising(np.r_[program.cost, np.full(2 * count, penalty)])
 
 
-# From a point and a linearised program: the next point, and the merit predicted there.
-Step = Callable[[Floats, Program], tuple[Floats, float] | None]
+# From a point and the program linearised there, the next point.
+Step = Callable[[Floats, Program], Floats | None]
 
 
 def descend(
@@ -50,6 +53,9 @@ def descend(
     def error(at: Floats) -> float:
         return float(np.abs(program.product_excess(at)).sum())
 
+    def merit(at: Floats) -> float:
+        return cost(at) + penalty * error(at)
+
     # A start that breaks the linear rows has no merit to compare with.
     trusted = program.without_products().violation(point) <= _EXACT
     for _ in range(_STEPS):
@@ -59,20 +65,25 @@ def descend(
             continue
         if found is None:
             break
-        proposal, predicted = found[0][: program.width], found[1]
-        merit = cost(point) + penalty * error(point)
-        gain, hoped = merit - cost(proposal) - penalty * error(proposal), merit - predicted
-        moved = np.abs(proposal - point)[program.products[:, 1]].max(initial=0.0)
+        proposal = found[: program.width]
+        _, left, right = (proposal - point)[program.products.T]
+        on_planes = float(np.abs(program.product_excess(proposal) + left * right).sum())
+        hoped = merit(point) - cost(proposal) - penalty * on_planes
+        if merit(point) - merit(proposal) < 0.75 * hoped:
+            # The planes were too far off. Keep the new first factors, and fit the rest to them.
+            found = step(proposal, linearised(program, proposal, 0.0, penalty))
+            proposal = proposal if found is None else found[: program.width]
+        gain = merit(point) - merit(proposal)
         if not trusted or gain > 0:
             point = proposal
         feasible = np.abs(program.product_excess(point)).max(initial=0.0) <= _EXACT
-        if trusted and hoped <= precision:
+        if trusted and (hoped <= precision or radius < _EXACT):
             if feasible or penalty > 1e4:
                 break
-            if hoped <= penalty * error(point) / 2:
+            if hoped <= penalty * error(point) / 2 or radius < _EXACT:
                 penalty, radius = penalty * 10, max(radius, min(widest, 1e-3))
         elif trusted and gain < 0.25 * hoped:
-            radius = min(radius, moved) / 4
+            radius = min(radius, np.abs(left).max()) / 4
         elif trusted and gain > 0.75 * hoped:
             radius = min(2 * radius, widest)
         trusted = True
@@ -84,9 +95,8 @@ def descend(
 def local_minimum(program: Program, start: Floats, search: Search, radius: float = 0.25) -> End:
     """A feasible point near the start, as low as a short search finds, if it finds one."""
 
-    def step(point: Floats, model: Program) -> tuple[Floats, float] | None:
-        found = search.highs.solve(model, search.options(grace=0.1)).point
-        return None if found is None else (found, float(model.cost @ found))
+    def step(point: Floats, model: Program) -> Floats | None:
+        return search.highs.solve(model, search.options(grace=0.1)).point
 
     def cost(point: Floats) -> float:
         return float(program.cost @ point)

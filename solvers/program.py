@@ -9,6 +9,9 @@ from pocbounds.solvers.matrix import Floats, Integers, Mask, Matrix
 
 # A point counts as feasible when it breaks no row or product by more than this.
 FEASIBILITY = 1e-7
+# Ipopt refuses more equations than variables, and redundant ones are common here. Rows with this
+# much room are inequalities.
+ROOM = FEASIBILITY / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +79,10 @@ class Program:
             row_upper=self.row_upper[rows],
             soft=self.soft[rows],
         )
+
+    def with_room(self, room: Floats | float) -> "Program":
+        """The program with its rows widened on both sides."""
+        return replace(self, row_lower=self.row_lower - room, row_upper=self.row_upper + room)
 
     def row_excess(self, point: Floats) -> Floats:
         """How far the point is outside each row: positive above, negative below."""

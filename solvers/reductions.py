@@ -70,7 +70,7 @@ def admitting(program: Program, point: Floats, margin: float) -> Program:
     """The program with its rows widened just enough to hold a point that nearly fits."""
     excess = program.row_excess(point)
     room = np.where(excess != 0, np.abs(excess) + margin, 0.0) + margin * program.soft / 100
-    return replace(program, row_lower=program.row_lower - room, row_upper=program.row_upper + room)
+    return program.with_room(room)
 
 
 def charnes_cooper(program: Program, denominator: Floats, least: float) -> Program:

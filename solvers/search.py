@@ -65,11 +65,11 @@ class Search:
     def options(self, start: Floats | None = None, grace: float = 0.0) -> Options:
         return Options(max(self.remaining + grace, 0.0), self.gap, start)
 
-    def limited(self) -> "Search":
-        """This search, with the default time limit if it has none."""
+    def limited(self, seconds: float = DEFAULT_TIME_LIMIT) -> "Search":
+        """This search, with a default time limit if it has none."""
         if self.deadline < np.inf:
             return self
-        return replace(self, deadline=time.monotonic() + DEFAULT_TIME_LIMIT)
+        return replace(self, deadline=time.monotonic() + seconds)
 
     def share(self, fraction: float) -> "Search":
         """This search, with a fraction of the time that is left."""

@@ -95,7 +95,10 @@ def _value(value: object) -> Value:
 def _text(value: Value) -> str:
     if isinstance(value, Word):
         return value.text
-    return str(value) if isinstance(value, Variable) else quoted_level(value)
+    if isinstance(value, Variable):
+        # Without backticks, a plain name could be read as a level.
+        return str(value) if value.do else f"`{value.name}`"
+    return quoted_level(value)
 
 
 def _latex(value: Value) -> str:

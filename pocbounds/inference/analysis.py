@@ -15,7 +15,11 @@ from pocbounds.inference.ends import Ends, query_range, require_possible, solve
 from pocbounds.inference.fitting import Misfit, tested_fit
 from pocbounds.solvers.nonconvex import has_nearby_point
 from pocbounds.solvers.optimise import minimise
+from pocbounds.solvers.reductions import relaxation
 from pocbounds.solvers.search import TOLERANCE, Infeasible, Search
+
+# The default time limit where the program only relaxes the diagram, so that no search can be sharp.
+_RELAXATION_SECONDS = 10.0
 
 
 class Analysis:
@@ -63,15 +67,22 @@ class Analysis:
         self._settled = True
 
     def _reconcile(self, search: Search, prove: bool) -> None:
+        """For tables that cannot hold as they stand."""
+        task, tables = self.stated, self.study.tables
         # The last digits of a conditional table can be enough to empty one of its groups.
-        conditional = any(table.given and not table.sample for table in self.study.tables)
-        task = replace(self.stated, give=TOLERANCE * conditional)
-        if self.sampled:
-            fit = tested_fit(task, self.compact, search)
-            task, self.misfit = fit.task, fit.misfit if fit.misfit.moved > 1e-7 else None
-        else:
-            self._holds(task, search, prove)
-        self.task = task
+        lenient = replace(task, give=TOLERANCE)
+        if not self.sampled:
+            self._holds(lenient, search, prove)
+            self.task = lenient
+            return
+        conditional = any(table.given and not table.sample for table in tables)
+        fit = tested_fit(lenient if conditional else task, self.compact, search)
+        self.task, self.misfit = fit.task, fit.misfit if fit.misfit.moved > 1e-7 else None
+        if any(table.given for table in tables):
+            try:
+                require_possible(self.compact.build(fit.task), search)
+            except Infeasible:
+                self.task = replace(fit.task, give=TOLERANCE)
 
     def formulate(self, query: Quantity) -> Formulated:
         return self.formulation.build(replace(self.task, query=query))
@@ -83,17 +94,43 @@ class Analysis:
                 formulated = self.formulate(query)
                 if formulated.program.linear or not self.sampled:
                     return self._solve(formulated, query, search)
-            except (Infeasible, ImpossibleCondition):
-                self.settle(search)
-                if self.task is self.stated:
+            except Infeasible:
+                if not (self.sampled or any(table.given for table in self.study.tables)):
                     raise
+                self._reconcile(search.helper(), prove=False)
+                self._settled = True
+            except ImpossibleCondition:
+                pass  # The fit may yet give the condition some probability.
             self.settle(search)
         return self._solve(self.formulate(query), query, search)
 
+    def _needs_give(self, formulated: Formulated, query: Quantity, search: Search) -> bool:
+        """Whether the bounds hang on the last digits of a conditional table.
+
+        Tables that disagree ever so slightly within a group of unknown size can be reconciled by
+        shrinking the group, which would make the interval too narrow.
+        """
+        task, known = self.task, query_range(query, self.study)
+        alone = len(task.study.tables) == 1 and not task.constraints and task.study.graph is None
+        if task.give or alone or not len(formulated.groups):
+            return False
+        lenient = self.formulation.build(replace(task, query=query, give=TOLERANCE))
+        exact, wider = (
+            solve(each, query, search.helper(), known, relaxation(each.program))
+            for each in (formulated, lenient)
+        )
+        gain = exact.low.bound + exact.high.bound - wider.low.bound - wider.high.bound
+        return gain > 100 * TOLERANCE * (known[1] - known[0])
+
     def _solve(self, formulated: Formulated, query: Quantity, search: Search) -> Ends:
+        if self._needs_give(formulated, query, search):
+            formulated = self.formulation.build(replace(self.task, query=query, give=TOLERANCE))
         known = query_range(query, self.study)
-        if self.study.graph is not None and not formulated.program.linear:
+        if self.study.graph is not None and not (formulated.program.linear and formulated.exact):
             from pocbounds.inference.head_start import outer_interval
 
-            known = outer_interval(self.task, query, search, known)
+            search = search.limited() if formulated.exact else search.limited(_RELAXATION_SECONDS)
+            known = outer_interval(self.task, query, search.share(0.4), known)
+            if not formulated.exact and known[1] - known[0] <= search.gap:
+                return solve(formulated, query, search, known, relaxation(formulated.program))
         return solve(formulated, query, search, known)

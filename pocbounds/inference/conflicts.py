@@ -138,7 +138,7 @@ def explain(analysis: Analysis, proof: Infeasible) -> ConflictError:
     with suppress(Infeasible, InputError, SolverError, NoFit):
         changes = _changes(core, trial())
     if inequality:
-        lines.append(f"The inequality {inequality}.")
+        lines.append(f"The constraint {inequality}.")
     if changes:
         lines += [
             "The smallest change that reconciles them moves most:",

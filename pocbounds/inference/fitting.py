@@ -11,6 +11,7 @@ from pocbounds.formulations.formulation import Formulation
 from pocbounds.formulations.task import Formulated, Task
 from pocbounds.inference.ends import can_be_positive, require_possible
 from pocbounds.inference.likelihood import Cells
+from pocbounds.solvers.conic import LogSum
 from pocbounds.solvers.likelihood import maximise_locally, maximise_relaxed
 from pocbounds.solvers.matrix import Floats
 from pocbounds.solvers.optimise import minimise
@@ -19,8 +20,9 @@ from pocbounds.solvers.search import Infeasible, Search
 LEVEL = 0.001
 # Counts of unknown size cannot be tested, so they may move only this far.
 _UNTESTED_MOVE = 0.05
-# A fitted conditional table may sit on a boundary; its last digits must not empty a group.
-_GIVE = 1e-8
+# A fit can absorb noise by shrinking a `given` group to nothing. This fraction of a unit in each
+# group keeps it positive.
+_PRIOR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,13 @@ def _settled_shares(table: Evidence, places: np.ndarray, shares: Floats) -> Floa
 
 def _best_point(formulated: Formulated, seen: Cells, search: Search) -> tuple[Floats, float]:
     program, terms = formulated.program, seen.terms()
-    terms = replace(terms, weights=terms.weights / seen.counts.sum())
+    groups = np.unique(terms.divisors[terms.divisors >= 0])
+    terms = LogSum(
+        np.r_[terms.weights, np.full(len(groups), _PRIOR * min(seen.counts.min(), 1))]
+        / seen.counts.sum(),
+        np.r_[terms.columns, groups],
+        np.r_[terms.divisors, np.full(len(groups), -1)],
+    )
     sizes = np.zeros(program.width)
     sizes[seen.factors.columns] = (seen.counts / seen.counts.sum())[seen.factors.rows]
     point = maximise_relaxed(program, terms, sizes[terms.columns]) if seen.scales.all() else None
@@ -134,7 +142,7 @@ def best_fit(task: Task, formulation: Formulation, search: Search) -> Fit:
     sized = all(table.design_effect for table in tables if table.sample)
     worst = tables[seen.tables[moves.argmax()]].name
     misfit = Misfit(float(moves.max()), worst, deviance, _limit(cells) if sized else None)
-    settled = replace(task, fitted=fitted, atoms=atoms, give=max(task.give, _GIVE))
+    settled = replace(task, fitted=fitted, atoms=atoms)
     return Fit(settled, misfit, deviance if floor is None else floor)
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from pocbounds.core.diagram import Diagram
 from pocbounds.core.graph import CausalGraph
+from pocbounds.core.mentions import names_in
 from pocbounds.core.quantities import Quantity
 from pocbounds.core.study import Study
-from pocbounds.errors import ConflictError, InputError
+from pocbounds.errors import PocboundsError
 from pocbounds.formulations.formulation import JunctionTree
 from pocbounds.formulations.task import Task
 from pocbounds.inference.ends import solve
@@ -17,7 +18,7 @@ from pocbounds.solvers.search import Infeasible, Search
 
 # Beyond this many columns the bound is no longer cheap.
 _CHEAP = 20_000
-_MARGIN = 1e-8
+_MARGIN = 1e-9
 
 
 def _twin_network(graph: CausalGraph, study: Study, affected: frozenset[str]) -> object:
@@ -86,7 +87,9 @@ def _from_roles(
     return ends.low.bound, -ends.high.bound
 
 
-def _from_logic(task: Task, query: Quantity, known: tuple[float, float]) -> tuple[float, float]:
+def _from_logic(
+    task: Task, query: Quantity, search: Search, known: tuple[float, float]
+) -> tuple[float, float]:
     from pocbounds.logic import derive
 
     tables = tuple(
@@ -103,18 +106,41 @@ def _from_logic(task: Task, query: Quantity, known: tuple[float, float]) -> tupl
     return derivation.lower, derivation.upper
 
 
+def _from_ancestors(
+    task: Task, query: Quantity, search: Search, known: tuple[float, float]
+) -> tuple[float, float]:
+    """With the tables summed down to the query's causes, districts often fall apart."""
+    study = task.study
+    assert study.graph is not None
+    causes = study.graph.ancestors(names_in(query))
+    if all(causes.issuperset(table.columns) for table in study.tables):
+        return known
+    tables, fitted = [], {}
+    for table in study.tables:
+        columns = tuple(name for name in table.columns if name in causes)
+        axes = tuple(table.variables.index(name) for name in table.columns if name not in causes)
+        if columns and not table.rounded:
+            values, incomplete = table.values.sum(axis=axes), table.incomplete & causes
+            tables.append(replace(table, columns=columns, values=values, incomplete=incomplete))
+            if table.name in task.fitted:
+                fitted[table.name] = task.fitted[table.name].sum(axis=axes)
+    smaller = replace(
+        task, study=replace(study, tables=tuple(tables)), query=query, fitted=fitted, atoms={}
+    )
+    ends = solve(JunctionTree().build(smaller), query, search.helper(), known)
+    return ends.low.bound, -ends.high.bound
+
+
 def outer_interval(
     task: Task, query: Quantity, search: Search, known: tuple[float, float]
 ) -> tuple[float, float]:
-    """`known`, cut down by the implied independences and by the logic paper's bounds.
+    """`known`, cut down by implied independences, the logic paper's bounds and fewer variables.
 
-    Either may not apply, and a conflict is left for the full program to prove.
+    Any of these may not apply, and a conflict is left for the full program to prove.
     """
-    found = []
-    with suppress(InputError, Infeasible):
-        found.append(_from_roles(task, query, search, known))
-    with suppress(InputError, ConflictError):
-        found.append(_from_logic(task, query, known))
-    lower = max([known[0], *(each[0] - _MARGIN for each in found)])
-    upper = min([known[1], *(each[1] + _MARGIN for each in found)])
-    return (lower, upper) if lower <= upper else known
+    for source in (_from_roles, _from_logic, _from_ancestors):
+        with suppress(PocboundsError, Infeasible):
+            lower, upper = source(task, query, search, known)
+            lower, upper = max(known[0], lower - _MARGIN), min(known[1], upper + _MARGIN)
+            known = (lower, upper) if lower <= upper else known
+    return known

@@ -118,11 +118,50 @@ def _from_logic(study: Study) -> str | None:
     return next((str(each) for each in violations(study).violations if each.significant), None)
 
 
+def _independences(table: Evidence, study: Study) -> Iterator[tuple[float, str]]:
+    """Given its district and their parents, a node is independent of all else that precedes it."""
+    assert study.graph is not None
+    graph = study.graph.projected(table.columns)
+    joint = table.values.transpose([table.columns.index(name) for name in graph.nodes])
+    for last, name in enumerate(graph.nodes):
+        before = graph.nodes[:last]
+        district = next(each for each in graph.districts_within((*before, name)) if name in each)
+        pillow = set(district).union(*(graph.parents[each] for each in district))
+        apart = tuple(axis for axis, each in enumerate(before) if each not in pillow)
+        margin = joint.sum(axis=tuple(range(last + 1, joint.ndim)))
+        totals, pooled = margin.sum(axis=-1, keepdims=True), margin.sum(axis=apart, keepdims=True)
+        expected = totals * pooled / np.maximum(pooled.sum(axis=-1, keepdims=True), 1e-300)
+        cell = np.unravel_index(np.abs(margin - expected).argmax(), margin.shape)
+        *given, event = (
+            Variable(each).equals(study.levels[each][int(at)])
+            for each, at in zip(graph.nodes, cell, strict=False)
+        )
+        fewer = (each for axis, each in enumerate(given) if axis not in apart)
+        size = abs(margin - expected)[cell] / max(totals[cell[:-1]][0], 1e-300)
+        equation = P(event, all_of(*given)).equals(P(event, all_of(*fewer)))
+        yield size, f"{equation} is violated by {size:.4g}"
+
+
+def _from_independences(study: Study) -> str | None:
+    plain = (
+        each
+        for each in study.tables
+        if not (each.do or each.given or each.incomplete or each.rounded)
+    )
+    size, text = max(
+        (found for each in plain for found in _independences(each, study)), default=(0.0, "")
+    )
+    return text if size > TOLERANCE else None
+
+
 def broken_inequality(analysis: Analysis, search: Search) -> str | None:
     if not analysis.study.tables:
         return None
     if analysis.study.graph is not None:
         first = _from_logic(analysis.study)
+        # In a sample, an independence is always off; blame it only if nothing else is there.
+        if first is None and len(analysis.study.tables) == 1 and not analysis.stated.constraints:
+            first = _from_independences(analysis.study)
     else:
         first = _from_duals(analysis, search.share(0.5))
     return first or _from_one_cell(analysis, search)

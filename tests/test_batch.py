@@ -1,0 +1,121 @@
+import os
+
+import highspy
+import pandas as pd
+import pytest
+import random_problems
+from pyomo.environ import SolverFactory, maximize, value
+from support import near, pair, problem, table
+
+import pocbounds as pb
+from pocbounds import simulate
+from pocbounds.formulations import JunctionTree
+
+TRIAL = table("XY", [0.7, 0.3, 0.2, 0.8], do=["X"])
+
+
+def same_structure(count, units=None):
+    for seed in range(count):
+        model = simulate.random_model(simulate.confounder_graph(3), seed=seed)
+        tables = simulate.covariate_tables(model, units=units, seed=seed if units else None)
+        yield problem(*tables, non_descendants=["Z1", "Z2", "Z3"])
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    others = [random_problems.mediators(0).problem(), random_problems.complete(1).problem()]
+    return [*same_structure(8), *others, *same_structure(2, units=300), problem(TRIAL)]
+
+
+@pytest.mark.parametrize("query", ["PNS", "PN", "ATE | X=1"])
+def test_each_row_is_what_bound_gives(mixed, query):
+    frame = pb.bound_many(mixed, query)
+    assert frame.error.isna().all()
+    for row, each in zip(frame.itertuples(), mixed, strict=True):
+        result = each.bound(query)
+        assert pair(row) == near(*pair(result), within=1e-9)
+        assert (row.sharp, row.estimated) == (result.sharp, result.estimated)
+
+
+def test_problems_of_one_structure_share_one_model():
+    class Counting(JunctionTree):
+        builds = 0
+
+        def build(self, task):
+            Counting.builds += 1
+            return super().build(task)
+
+    assert pb.bound_many(same_structure(10), formulation=Counting()).sharp.all()
+    assert Counting.builds == 1
+
+
+def test_results_do_not_depend_on_order_or_workers(mixed):
+    frame = pb.bound_many(mixed)
+    pd.testing.assert_frame_equal(
+        pb.bound_many(mixed[::-1])[::-1].reset_index(drop=True), frame, atol=1e-11, rtol=0
+    )
+    pd.testing.assert_frame_equal(pb.bound_many(mixed, n_jobs=2), frame, atol=1e-11, rtol=0)
+
+
+def test_a_dask_cluster_gives_the_same(mixed):
+    if os.environ.get("CI"):
+        import distributed
+    else:
+        distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+    ) as cluster:
+        frame = pb.bound_many(mixed, cluster=cluster)
+    pd.testing.assert_frame_equal(frame, pb.bound_many(mixed), atol=1e-11, rtol=0)
+
+
+def test_one_failure_does_not_lose_the_others(examples, capsys):
+    conflict = problem(TRIAL, table("XY", [0.1, 0.8, 0.05, 0.05]))
+    problems = {"fine": problem(TRIAL), "conflict": conflict, "absent": examples / "absent.toml"}
+    frame = pb.bound_many(
+        problems | {"file": examples / "drug-lawsuit" / "problem.toml"}, progress=True
+    )
+    assert frame.lower.dropna().to_dict() == pytest.approx({"fine": 0.5, "file": 0.002})
+    assert "contradict" in frame.error["conflict"] and "absent.toml" in frame.error["absent"]
+    assert "100%" in capsys.readouterr().err
+    assert list(pb.bound_many([]).columns) == list(frame.columns)
+
+
+@pytest.mark.parametrize("query", ["PNS", "PN", "1 + 2*ATE"])
+def test_pyomo_itself_solves_the_model_to_the_same_ends(query):
+    drawn = next(same_structure(1))
+    model, ends = drawn.model(query), []
+    for _ in range(2):
+        SolverFactory("highs").solve(model)
+        ends.append(value(model.objective))
+        model.objective.sense = maximize
+    assert pair(drawn.bound(query)) == near(*ends)
+
+
+@pytest.mark.parametrize("suffix", ["lp", "mps"])
+@pytest.mark.parametrize(
+    ("query", "end"), [("PNS", "lower"), ("P(Y[X=0]=0 | Y[X=1]=1 or X=1)", "upper")]
+)
+def test_an_exported_model_solves_to_the_same_end(tmp_path, suffix, query, end):
+    drawn, path = problem(TRIAL, table("XY", [0.4, 0.1, 0.1, 0.4])), tmp_path / f"model.{suffix}"
+    drawn.export(path, query, end=end)
+    highs = highspy.Highs()
+    highs.silent()
+    highs.readModel(str(path))
+    highs.run()
+    assert highs.getObjectiveValue() == pytest.approx(getattr(drawn.bound(query), end))
+
+
+@pytest.mark.parametrize("suffix", ["lp", "nl"])
+def test_a_nonconvex_model_exports_as_its_class_allows(tmp_path, suffix):
+    from pyscipopt import Model
+
+    drawn, path = problem(TRIAL, backdoor=[]), tmp_path / f"model.{suffix}"
+    drawn.export(path)
+    scip = Model()
+    scip.hideOutput()
+    scip.readProblem(str(path))
+    scip.optimize()
+    assert scip.getObjVal() == pytest.approx(0.5, abs=1e-5)
+    with pytest.raises(pb.InputError, match="nonconvex"):
+        drawn.export(tmp_path / "model.mps")
