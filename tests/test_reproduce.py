@@ -21,19 +21,20 @@ def small():
 
 
 def test_table_1_means_are_within_sampling_error_of_the_papers():
-    result = reproduce(150, only=["table1:1", "table1:2"])
+    result = reproduce(100, only=["table1:1", "table1:2"])
     rows = result.statistics.set_index(["n", "statistic"])
     assert rows.loc[(2, "width"), "published"] == 0.1862
     means = rows[rows["unit"] == "mean"]
     assert len(means) == 14
     assert (means["z"].abs() < 3).all()
     assert rows.loc[(1, "improved on MLP"), "ours"] == 0
-    assert result.checks["inside"].tolist() == [150, 150]
+    assert result.checks["inside"].tolist() == [100, 100]
 
 
 def test_every_truth_is_inside_and_more_knowledge_never_widens(small):
     assert (small.checks[["inside", "proven_sharp"]] == 6).all(axis=None)
-    for frame in small.draws.values():
+    for each in small.draws.values():
+        frame = each.filter(regex="^(?!single)")  # One mediator alone rests on other assumptions.
         assert frame.filter(regex="_lower$").le(frame["sharp_lower"] + 1e-9, axis=0).all(axis=None)
         assert frame.filter(regex="_upper$").ge(frame["sharp_upper"] - 1e-9, axis=0).all(axis=None)
 

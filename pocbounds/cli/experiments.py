@@ -28,7 +28,7 @@ def _number(value: float | None, style: str) -> str:
 
 
 def _paragraph(text: str) -> None:
-    print(f"\n{textwrap.fill(text, 100)}")
+    print(f"\n{textwrap.fill(text, 100, break_on_hyphens=False)}")
 
 
 def _print_files(files: Iterable[Path], folder: Path) -> None:
@@ -140,7 +140,7 @@ def _print_comparison(result: Comparison) -> None:
         "proves the bounds of a solver that gives no duals. Agree: has the tightest valid bounds "
         "of any run with the same constraints. Times are medians, and memory and gap are maxima, "
         "over the runs with bounds. Missed: ends where a local solver did not reach an optimum "
-        "that another run proved."
+        "that another run proved, within the time limit."
     )
     if result.resumed:
         _paragraph(f"{result.resumed} of {len(result.runs)} runs are from an earlier call.")

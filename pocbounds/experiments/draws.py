@@ -13,22 +13,14 @@ from pocbounds.baselines import Bounds
 from pocbounds.batch import bound_many
 from pocbounds.causal_model import CausalModel
 from pocbounds.core.diagram import Diagram
-from pocbounds.core.quantities import Independence
-from pocbounds.core.study import Study
-from pocbounds.formulations import Formulation, Printed
+from pocbounds.experiments.printed_equations import PrintedEquations
+from pocbounds.formulations import Formulation
 from pocbounds.problem import Problem
 
 Seeds = Sequence[Sequence[int]]
 
 # Figure 3(a) of the logic paper, with X for its treatment A.
 INSTRUMENT_GRAPH = "Z -> X; X -> Y; C -> Z; C -> X; C -> Y; X <-> Y"
-
-
-class _PrintedLinear(Printed):
-    """Eqs. 27 and 28 alone, which are linear too once the joint table is known."""
-
-    def as_printed(self, statement: Independence, study: Study) -> bool:
-        return False
 
 
 def mediator_graph(mediators: Sequence[str]) -> str:
@@ -94,7 +86,7 @@ def mediator_draws(count: int, seeds: Seeds) -> pd.DataFrame:
         {"truth": [model.value("PNS") for model in models]}
         | _closed_forms(models, ["Z"])
         | _solved("sharp", together, "PNS")
-        | _solved("printed", together, "PNS", _PrintedLinear())
+        | _solved("printed", together, "PNS", PrintedEquations())
     )
     if count > 1:
         # The mediators are independent given X and Z, so each meets the theorem's conditions.

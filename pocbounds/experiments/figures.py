@@ -20,7 +20,13 @@ _PAIRS = (
     ("table1", 5, ("diagrams-figure4", "diagrams-figure5"), "Corollary 3.2", "5 covariates"),
     ("table1", 4, ("diagrams-figure6", "diagrams-figure7"), "Corollary 3.2", "4 covariates"),
     ("table2", 1, ("diagrams-figure8", "diagrams-figure9"), "Theorem 3.3", "a mediator"),
-    ("two-mediators", 2, ("two-mediators-lower", "two-mediators-upper"), "Both", "two mediators"),
+    (
+        "two-mediators",
+        2,
+        ("two-mediators-lower", "two-mediators-upper"),
+        "Theorem 3.3",
+        "two mediators",
+    ),
 )
 
 

@@ -22,7 +22,7 @@ def profile_figure(runs: pd.DataFrame, cost: str, title: str) -> Figure:
     The panels of a row are one profile: all ratios are to the best of every method.
     """
     kinds, formulations = runs["kind"].unique(), runs["formulation"].unique()
-    size = (max(3.2 * len(formulations), 6.5), 2.8 * len(kinds) + 1)
+    size = (max(3.2 * len(formulations), 8), 2.8 * len(kinds) + 1)
     figure = Figure(size, dpi=150, layout="constrained")
     panels = figure.subplots(
         len(kinds), len(formulations), sharex="row", sharey=True, squeeze=False
@@ -42,7 +42,12 @@ def profile_figure(runs: pd.DataFrame, cost: str, title: str) -> Figure:
             axes.set(title=_plain(formulation), xlim=(1, ratios[-1]), ylim=(-0.03, 1.03))
         count = own.groupby(INSTANCE).ngroups
         row[0].set_ylabel(_plain(f"Share solved\n{kind} families, n = {count}"))
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right center")
+    figure.legend(
+        *panels[0, 0].get_legend_handles_labels(), loc="outside right center", title="Chosen solver"
+    )
     figure.suptitle(f"Performance profiles: {title}")
-    figure.supxlabel("Ratio to the best formulation and solver", fontsize="medium")
+    figure.supxlabel(
+        "Ratio to the best formulation and solver. HiGHS may do part or all of the work.",
+        fontsize="medium",
+    )
     return figure

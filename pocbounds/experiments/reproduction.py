@@ -42,8 +42,8 @@ EXPERIMENTS = {
         (1, 2, 3, 4, 5, 6),
         1,
         f"A draw is improved where an end moves by more than {summaries.TOLERANCE:g}. With no "
-        "tolerance, as in the paper, rounding errors count too, so those counts cannot be "
-        "reproduced.",
+        "tolerance, as the paper defines it, rounding errors count too. The published counts are "
+        "not reproduced either way.",
     ),
     "table2": Experiment(
         "Diagrams paper, Table 2: PNS with a back-door covariate and a mediator",
@@ -60,7 +60,8 @@ EXPERIMENTS = {
         (2,),
         2,
         "The graph is that of Table 2 with two parallel mediators. 'One mediator' takes the best "
-        "ends that either gives alone.",
+        "ends that either gives alone. That can be tighter: it holds only because the mediators "
+        "are independent given X and Z, which Theorem 3.3 for the pair does not assume.",
     ),
     "figure5": Experiment(
         "Logic paper, Figure 5: the ATE with an instrument and a covariate",

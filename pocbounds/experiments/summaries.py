@@ -13,6 +13,7 @@ from pocbounds.experiments import published
 # Two bounds that differ by less than this are the same, but for rounding.
 TOLERANCE = 1e-9
 UNTOLERANT = ", no tolerance"
+_COUNT = f"per {published.DRAWS:,}"
 _BASELINES = {"tp": "TP", "mlp": "MLP", "single": "one mediator"}
 
 
@@ -31,7 +32,7 @@ def _mean(statistic: str, values: pd.Series) -> Estimate:
 
 def _count(statistic: str, happened: pd.Series) -> Estimate:
     scaled = happened * float(published.DRAWS)
-    return Estimate(statistic, f"per {published.DRAWS:,}", scaled.mean(), scaled.std())
+    return Estimate(statistic, _COUNT, scaled.mean(), scaled.std())
 
 
 def _deviation(statistic: str, values: pd.Series) -> Estimate:
@@ -73,6 +74,13 @@ def table_estimates(draws: pd.DataFrame) -> Iterator[Estimate]:
     if "printed_lower" in draws:
         yield _mean("width of printed equations", width(draws, "printed"))
         yield _count("improved on printed equations", _improved(draws, "printed"))
+    if "single_lower" in draws:
+        lower, upper = _gains(draws, "single")
+        yield _count(
+            "one mediator is tighter at an end", (lower < -TOLERANCE) | (upper < -TOLERANCE)
+        )
+        overlap = width(draws, "sharp") + lower.clip(upper=0) + upper.clip(upper=0)
+        yield _mean("width of the intersection", overlap)
 
 
 def instrument_estimates(draws: pd.DataFrame) -> Iterator[Estimate]:
@@ -102,7 +110,10 @@ def _beside(estimate: Estimate, draws: int, paper: Mapping[str, str]) -> dict[st
         difference = estimate.value - float(text)
         rounding = 0.5 * 10.0 ** int(Decimal(text).as_tuple().exponent)
         beyond = max(abs(difference) - rounding, 0.0)
-        error = estimate.spread * math.sqrt(1 / draws + 1 / published.DRAWS)
+        theirs = estimate.spread**2
+        if estimate.unit == _COUNT:  # A count tells its own variance.
+            theirs = float(text) * (published.DRAWS - float(text))
+        error = math.sqrt(estimate.spread**2 / draws + theirs / published.DRAWS)
         if beyond == 0:
             row["z"] = 0.0
         elif error > TOLERANCE:
