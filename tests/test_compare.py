@@ -55,6 +55,15 @@ def test_own_solvers_run_apart_and_a_crash_loses_one_row(tmp_path, without_figur
     assert runs["peak_mb"][1] > runs["peak_mb"][2] + 80
 
 
+def test_a_part_that_pickling_would_replace_is_refused(tmp_path):
+    class Replaced(Dense):
+        def __reduce__(self):
+            return Dense, ()
+
+    with pytest.raises(pb.InputError, match="comes back as a Dense"):
+        compare(tmp_path, **TINY | {"formulations": Replaced()})
+
+
 def test_a_hang_is_stopped():
     with pytest.raises(Lost) as loss:
         isolated(partial(time.sleep, 1000), 0.2)

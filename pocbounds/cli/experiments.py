@@ -165,7 +165,7 @@ def compare(
         ),
     ] = None,
     time_limit: Annotated[
-        float | None, typer.Option(help="Seconds for each run: 5, or 2 with --quick.")
+        float | None, typer.Option(help="Seconds for each run: 4, or 2 with --quick.")
     ] = None,
     instances: Annotated[int, typer.Option(help="Random problems of each size.")] = 1,
     quick: Annotated[

@@ -15,7 +15,7 @@ from pocbounds.answer import checked_number
 from pocbounds.causal_model import whole_number
 from pocbounds.errors import InputError, TooLargeError, unknown
 from pocbounds.experiments.families import FAMILIES, Family
-from pocbounds.experiments.isolation import Lost, isolated, pickled
+from pocbounds.experiments.isolation import Lost, isolated, require_portable
 from pocbounds.experiments.ledger import Ledger, fingerprint, key_of
 from pocbounds.experiments.measurement import Row, Run, measure
 from pocbounds.experiments.output import (
@@ -30,7 +30,7 @@ from pocbounds.experiments.scores import scored, summarised
 from pocbounds.formulations.formulation import FORMULATIONS, Formulation, find_formulation
 from pocbounds.solvers import Reach, Solver, find_solver, known_solvers
 
-TIME_LIMIT, QUICK_TIME_LIMIT = 5.0, 2.0
+TIME_LIMIT, QUICK_TIME_LIMIT = 4.0, 2.0
 QUICK_FAMILIES = ("covariates", "split-mediator")
 MAX_RUNS = 100_000
 # Seconds for a process to start and make its instance. With twice the time limit, it has hung.
@@ -83,7 +83,7 @@ def _distinct(kind: str, parts: Iterable[Any], settings: dict[str, object]) -> l
     """The parts without repeats. Their fingerprints join the settings."""
     named = {}
     for part in parts:
-        pickled(part)
+        require_portable(part)
         name = _label(getattr(part, "name", None), f"The name of a {kind}")
         # More sizes can be added to a comparison later.
         mark = fingerprint(replace(part, sizes=()) if isinstance(part, Family) else part)

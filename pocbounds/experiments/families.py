@@ -48,7 +48,7 @@ def _levels(size: int, seed: int) -> Instance:
 
 def _instrument(size: int, seed: int) -> Instance:
     graph = "Z -> X; X -> Y; X <-> Y"
-    model = simulate.random_model(graph, size, seed=seed)
+    model = simulate.random_model(graph, {"Z": size, "X": 3, "Y": 3}, seed=seed)
     query = "P(Y[X=1]=1) - P(Y[X=0]=1)"
     return _instance(model, [model.table(["Z", "X", "Y"])], Diagram(graph=graph), query)
 
@@ -76,11 +76,11 @@ def _split_backdoor(size: int, seed: int) -> Instance:
 FAMILIES = {
     family.name: family
     for family in (
-        Family("covariates", _covariates, (3, 9, 100)),
+        Family("covariates", _covariates, (3, 7, 40)),
         Family("levels", _levels, (4, 12)),
-        Family("instrument", _instrument, (3, 6)),
-        Family("mediator", _mediator, (2, 8)),
-        Family("split-mediator", _split_mediator, (2, 4, 8), "nonconvex"),
+        Family("instrument", _instrument, (2, 4)),
+        Family("mediator", _mediator, (2, 6)),
+        Family("split-mediator", _split_mediator, (2, 4), "nonconvex"),
         Family("split-backdoor", _split_backdoor, (2, 3), "nonconvex"),
     )
 }

@@ -35,7 +35,7 @@ class Lost(Exception):
         self.status = status
 
 
-def pickled(value: object) -> bytes:
+def _pickled(value: object) -> bytes:
     """By value where need be, so that classes from a script or a notebook can be sent."""
     from joblib import wrap_non_picklable_objects
 
@@ -43,6 +43,13 @@ def pickled(value: object) -> bytes:
         return pickle.dumps(wrap_non_picklable_objects(value, keep_wrapper=False))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(f"{value!r:.80} cannot be sent to another process: {error}.") from None
+
+
+def require_portable(value: object) -> None:
+    """An inherited `__reduce__` can turn an object into one of another class on the way."""
+    sent, arrived = type(value).__qualname__, type(pickle.loads(_pickled(value))).__qualname__
+    if sent != arrived:
+        raise InputError(f"A pickled {sent} comes back as a {arrived}. Give it a `__reduce__`.")
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -60,7 +67,7 @@ def isolated(call: Callable[[], Value], seconds: float) -> Value:
     search_path = os.pathsep.join(map(os.path.abspath, sys.path))
     with TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "call").write_bytes(pickled(call))
+        (folder / "call").write_bytes(_pickled(call))
         with (folder / "log").open("wb") as log:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _WORKER, name, str(seconds + 5)],

@@ -1,5 +1,7 @@
 """What runs say about one another: agreement, missed optima and performance profiles."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
@@ -18,7 +20,7 @@ def scored(runs: pd.DataFrame) -> pd.DataFrame:
     """The runs, each judged against the others of its instance that have its constraints."""
     groups = [runs[name].fillna("") for name in (*INSTANCE, "constraints")]
 
-    def best(values: pd.Series, how: str) -> pd.Series:
+    def best(values: pd.Series, how: Literal["min", "max"]) -> pd.Series:
         return values.groupby(groups).transform(how)
 
     lowest = np.fmin(best(runs["attained_lower"], "min"), runs["truth"])
@@ -49,7 +51,7 @@ def scored(runs: pd.DataFrame) -> pd.DataFrame:
 
 def summarised(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each kind of family, formulation and solver, from scored runs."""
-    used = [each.split(" + ") if each else [] for each in runs["used"].fillna("")]
+    used = runs["used"].fillna("").map(lambda text: text.split(" + ") if text else [])
     bounded = runs["status"].isin(BOUNDED)
     counted = runs.assign(
         bounded=bounded,
