@@ -33,7 +33,7 @@ def minimise_linear(program: Program, search: Search, grace: float = GRACE) -> E
     end = checked(program, solution)
     if solver.reach is Reach.GLOBAL and solution.status is not Status.INFEASIBLE:
         end = end.improved(End(solution.bound))
-    if solution.status is Status.TIME_LIMIT or end.gap <= TOLERANCE / 10:
+    if solution.status is Status.TIME_LIMIT or abs(end.gap) <= TOLERANCE / 10:
         return end
     if solver is search.highs or solver.name == search.highs.name:
         if solution.status is Status.OPTIMAL:
@@ -43,7 +43,7 @@ def minimise_linear(program: Program, search: Search, grace: float = GRACE) -> E
     proof = minimise_linear(program, replace(search, solver=None), grace)
     if solution.status is Status.FAILED and solution.point is None:
         raise SolverError(f"The solver '{solver.name}' failed: {solution.message}")
-    return end.improved(proof)
+    return proof if proof.point is not None else end.improved(proof)
 
 
 def least_violation(program: Program, search: Search) -> End:

@@ -25,6 +25,7 @@ _STATUSES = {
     "maxIterations": Status.TIME_LIMIT,
     "infeasible": Status.INFEASIBLE,
     "infeasibleOrUnbounded": Status.INFEASIBLE,
+    "unbounded": Status.INFEASIBLE,  # No program here is; either way, HiGHS takes a second look.
 }
 
 

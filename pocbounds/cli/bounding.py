@@ -91,7 +91,7 @@ def derive(
         print(latex_document(derivations, steps))
     else:
         print(
-            *(f"{text}\n{each}" + (f"\n\n{each.steps()}" if steps else "") for text, each in pairs),
+            *(f"{text}\n{each.steps() if steps else each}" for text, each in pairs),
             sep="\n\n",
         )
 

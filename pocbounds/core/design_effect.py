@@ -5,13 +5,15 @@ linear combinations of cell frequencies, of the variance under the design to tha
 multinomial sampling. Dividing all counts by it makes a likelihood-ratio region conservative.
 """
 
+import math
+
 import numpy as np
 
-from pocbounds.core.sheet import Codes, Floats, Mask, sums_by
+from pocbounds.core.sheet import Codes, Floats, sums_by
 
-# With fewer clusters in a group, or behind a cell, the covariance is not estimated.
+# With fewer clusters in a group, or behind a level, the covariance is not estimated.
 _MIN_GROUP_CLUSTERS = 10
-_MIN_CELL_CLUSTERS = 5
+_MIN_LEVEL_CLUSTERS = 5
 _MAX_EIGENPROBLEM = 500
 _MAX_SCORES = 20_000_000
 
@@ -22,14 +24,20 @@ def weight_effect(units: Floats, weights: Floats) -> float:
 
 
 def design_effect(
-    cells: Codes, complete: Mask, units: Floats, weights: Floats, clusters: Codes | None
+    cells: Codes,
+    shape: list[int],
+    levels: list[int],
+    units: Floats,
+    weights: Floats,
+    clusters: Codes | None,
 ) -> float:
     """The design effect of rows that each hold `units` units of one weight, cell and cluster.
 
-    Cells are numbered group by group. `complete` marks a group's cells without missing values.
+    Cells are numbered group by group. A group has the `shape` of its columns, whose `levels` leave
+    out the position for missing values.
     """
     seen, cell = _renumbered(cells)
-    group_of = _renumbered(seen // len(complete))[1]
+    group_of = _renumbered(seen // math.prod(shape))[1]
     group = group_of[cell]
     sizes = sums_by(group, units)
     # From here on, the weights of each group add up to one.
@@ -57,18 +65,28 @@ def design_effect(
     worst = float((sizes * sums_by(pair_group, masses**2 * reach)).max())
     fewest = float(1 / sums_by(pair_group, masses**2).max())
 
-    all_seen = complete[seen % len(complete)].sum() == complete.sum() * len(sizes)
     affordable = count * len(seen) <= _MAX_SCORES and min(count, len(seen)) <= _MAX_EIGENPROBLEM
-    if fewest >= _MIN_GROUP_CLUSTERS - 1e-9 and all_seen and affordable:
+    if fewest >= _MIN_GROUP_CLUSTERS - 1e-9 and affordable:
         scores = sums_by(cluster * len(seen) + cell, units * weights, count * len(seen))
         scores = scores.reshape(count, len(seen))
-        if np.count_nonzero(scores, axis=0).min() >= _MIN_CELL_CLUSTERS:
+        positions = np.unravel_index(seen % math.prod(shape), shape)
+        if all(
+            _thinnest_level(scores, group_of, position, size) >= _MIN_LEVEL_CLUSTERS
+            for position, size in zip(positions, levels, strict=True)
+        ):
             by_group = np.zeros((count, len(sizes)))
             by_group[pair_cluster, pair_group] = masses
             scores = (scores - by_group[:, group_of] * shares) * np.sqrt(sizes[group_of] / shares)
             gram = scores.T @ scores if count > len(seen) else scores @ scores.T
             worst = min(worst, float(np.linalg.eigvalsh(gram)[-1]) * _inflation(fewest))
     return max(effect, worst)
+
+
+def _thinnest_level(masses: Floats, group_of: Codes, position: Codes, levels: int) -> int:
+    """The fewest clusters behind any level of one column, in any group."""
+    cluster, cell = np.nonzero(masses * (position < levels))
+    triples = np.unique((group_of[cell] * levels + position[cell]) * len(masses) + cluster)
+    return int(np.bincount(triples // len(masses), minlength=(group_of.max() + 1) * levels).min())
 
 
 def _renumbered(codes: Codes) -> tuple[Codes, Codes]:

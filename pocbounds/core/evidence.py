@@ -31,6 +31,8 @@ class Evidence:
     design_effect: float | None = 1.0
     # False where the arrays allow more than the file does, so that bounds may not be sharp.
     lossless: bool = True
+    # True where the probabilities of a conditional table seem cut off after 6 to 12 digits.
+    truncated: bool = False
     ignored: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 

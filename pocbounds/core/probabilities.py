@@ -52,6 +52,15 @@ def checked_probabilities(
     return np.where(shrunk[:, None], shares, values), np.where(shrunk[:, None], widened, slack)
 
 
+def seem_truncated(selection: Selection) -> bool:
+    """Whether the numbers are neither round nor at full precision, so that their ends are noise."""
+    amounts = selection.amounts
+    assert amounts is not None
+    long = amounts[np.abs(amounts - amounts.round(5)) > 1e-15]
+    short = (np.abs(long - long.round(12)) < 1e-16) | (long == long.astype(np.float32))
+    return 2 * np.count_nonzero(short) > len(long)
+
+
 def _reaches_one(lowest: Floats, highest: Floats) -> Mask:
     return (lowest <= 1 + TOLERANCE) & (highest >= 1 - TOLERANCE)
 

@@ -10,7 +10,7 @@ from pocbounds.core.columns import Column
 from pocbounds.core.design_effect import design_effect, weight_effect
 from pocbounds.core.evidence import Evidence
 from pocbounds.core.levels import Levels
-from pocbounds.core.probabilities import checked_probabilities
+from pocbounds.core.probabilities import checked_probabilities, seem_truncated
 from pocbounds.core.selection import Selection
 from pocbounds.core.sheet import Codes, Floats, sums_by
 from pocbounds.errors import InputError, TooLargeError
@@ -50,6 +50,7 @@ def tabulate(selection: Selection, levels: Mapping[str, Levels], shape: list[int
         values, slack = checked_probabilities(selection, cells, (math.prod(shape[:split]), width))
         values = values.reshape(shape)
         details = {"slack": slack.reshape(shape) if isinstance(slack, np.ndarray) else slack}
+        details["truncated"] = bool(table.given) and seem_truncated(selection)
     else:
         values, effect = _counts(selection, cells, shape, sizes)
         details = {"sample": True, "design_effect": effect}
@@ -132,12 +133,11 @@ def _counts(
     if not whole or not values.any():
         return values, None
 
-    complete = np.zeros(shape[split:], dtype=bool)
-    complete[tuple(map(slice, sizes[split:]))] = True
     rows = units > 0
     effect = design_effect(
         cells[rows],
-        complete.ravel(),
+        shape[split:],
+        sizes[split:],
         units[rows],
         weights[rows],
         None if clusters is None else clusters[kept][rows],

@@ -111,8 +111,8 @@ class Analysis:
         shrinking the group, which would make the interval too narrow.
         """
         task, known = self.task, query_range(query, self.study)
-        alone = len(task.study.tables) == 1 and not task.constraints and task.study.graph is None
-        if task.give or alone or not len(formulated.groups):
+        truncated = any(table.truncated for table in task.study.tables)
+        if task.give or not truncated or not len(formulated.groups):
             return False
         lenient = self.formulation.build(replace(task, query=query, give=TOLERANCE))
         exact, wider = (

@@ -100,7 +100,7 @@ def _from_logic(
     )
     if any(np.isnan(table.values).any() for table in tables):
         return known
-    derivation = derive(replace(task.study, tables=tables), query)
+    derivation = derive(replace(task.study, tables=tables), query, check=False)
     if derivation.lower is None or derivation.upper is None:
         return known
     return derivation.lower, derivation.upper

@@ -1,0 +1,59 @@
+"""Theorem 3.3 against SCIP on the corrected printed program."""
+
+import statistics
+from collections.abc import Iterator
+
+import pocbounds as pb
+from benchmarks.measure import VERSUS, print_table, timed, versus
+from benchmarks.problems import mediator
+from pocbounds.solvers import Options, compile_model
+from pocbounds.solvers.scip import Scip
+
+GAP = 1e-4
+SEEDS = range(100, 109)
+# A baseline that is cut off counts as this long, which understates the speed-up.
+PATIENCE = 20.0
+
+
+def _scip_on_printed(problem: pb.Problem) -> tuple[float, float]:
+    """With SCIP's own tolerance, which is faster here than the one that pocbounds sets."""
+    program = compile_model(problem.model("PNS", formulation="printed"))
+    scip, options = Scip({"numerics/feastol": 1e-6}), Options(PATIENCE / 2, GAP)
+    lower, upper = (
+        scip.solve(program.minimising(sign * program.cost), options) for sign in (1, -1)
+    )
+    return lower.bound, -upper.bound
+
+
+def _medians(split: bool) -> tuple[float, float]:
+    ours, theirs = [], []
+    for seed in SEEDS:
+        problem = mediator(seed, split)
+        seconds, result = timed(lambda problem=problem: problem.replace().bound("PNS", gap=GAP), 3)
+        baseline, (lower, upper) = timed(lambda problem=problem: _scip_on_printed(problem))
+        assert result.sharp and lower - 1e-3 <= result.lower and result.upper <= upper + 1e-3
+        ours.append(seconds)
+        theirs.append(baseline)
+    return statistics.median(ours), statistics.median(theirs)
+
+
+def rows() -> Iterator[tuple[str, ...]]:
+    ours, baseline = _medians(split=False)
+    yield versus("Joint table known", ours, baseline, 100)
+    yield versus("P(X,Y,W) and P(X,Y,Z) known apart", *_medians(split=True), 10)
+    large = mediator(1, X=3, Y=3, W=3, Z=20)
+    seconds, result = timed(lambda: large.replace().bound("PNS"), 3)
+    assert result.sharp
+    yield versus("3 levels each and 20 strata; the binary baseline", seconds, baseline, 1)
+
+
+def main() -> None:
+    print_table("Mediators", VERSUS, rows())
+    conflicts = pb.bound_many((mediator(seed) for seed in range(1000)), "PNS")
+    print(
+        f"\nOf 1,000 draws, {conflicts.error.notna().sum()} failed; {conflicts.sharp.sum()} were sharp."
+    )
+
+
+if __name__ == "__main__":
+    main()
