@@ -161,6 +161,7 @@ def test_misses_and_narrow_bounds_are_found():
     assert runs["too_narrow"].tolist() == [False, False, False, True]
     assert runs["solved"].tolist() == runs["agrees"].tolist() == [True, False, False, False]
     assert summarised(runs)["solver_ran"].sum() == 0
+    assert summarised(runs)["max_gap"][2] == pytest.approx(0.6)
     assert scored(_runs(rows[1]))["missed_ends"].isna().all()
 
 

@@ -60,6 +60,8 @@ def summarised(runs: pd.DataFrame) -> pd.DataFrame:
         used=used,
         solver_ran=[solver in own for solver, own in zip(runs["solver"], used, strict=True)],
         peak_mb=runs["peak_mb"].where(bounded),
+        # Where an end was not attained, all of the width is in doubt.
+        gap=runs["gap"].fillna(runs["upper"] - runs["lower"]),
     )
     totals = ("refused", "lost", "bounded", "solved", "solver_ran", "agrees", "too_narrow")
     return counted.groupby(["kind", *METHOD], sort=False, as_index=False).agg(
