@@ -37,9 +37,7 @@ def rows() -> Iterator[tuple[str, ...]]:
 def main() -> None:
     print_table("Complete diagrams", VERSUS, rows())
     (seconds, sharp), peak = in_own_process(_large)
-    print(
-        f"\nWith 10, 6 and 3 levels: {duration(seconds)}, {peak:.0f} MB, {'' if sharp else 'NOT '}sharp."
-    )
+    print(f"\nWith 10, 6 and 3 levels: {duration(seconds)}, {peak:.0f} MB; sharp: {sharp}.")
 
 
 if __name__ == "__main__":

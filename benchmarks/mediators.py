@@ -49,10 +49,8 @@ def rows() -> Iterator[tuple[str, ...]]:
 
 def main() -> None:
     print_table("Mediators", VERSUS, rows())
-    conflicts = pb.bound_many((mediator(seed) for seed in range(1000)), "PNS")
-    print(
-        f"\nOf 1,000 draws, {conflicts.error.notna().sum()} failed; {conflicts.sharp.sum()} were sharp."
-    )
+    frame = pb.bound_many((mediator(seed) for seed in range(1000)), "PNS")
+    print(f"\nOf 1,000 draws, {frame.error.notna().sum()} failed; {frame.sharp.sum()} were sharp.")
 
 
 if __name__ == "__main__":

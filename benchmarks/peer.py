@@ -92,6 +92,10 @@ def _simulated(label: str, graph: str, query: str, **levels: int) -> Case:
     return Case(label, graph, frame.rename(columns={"p": "prob"}), query, levels)
 
 
+def _monotone_proxy(problem: Any) -> None:
+    problem.add_assumption(problem.p("S(Y=0)=1&S(Y=1)=0"), "==", 0.0)
+
+
 def _selection(problem: Any) -> None:
     for (x, y), share in SELECTED.items():
         problem.add_assumption(problem.p(f"X={x}&Y={y}&S=1"), "==", share)
@@ -108,7 +112,7 @@ def cases() -> Iterator[Case]:
     yield Case(
         "A misclassified outcome", "X -> Y; Y -> S; Y <-> S", _frame("XS", MISCLASSIFIED),
         assumptions=("P(S[Y=0] > S[Y=1]) = 0",),
-        their_assumptions=lambda problem: problem.add_assumption(problem.p("S(Y=0)=1&S(Y=1)=0"), "==", 0.0),
+        their_assumptions=_monotone_proxy,
     )  # fmt: skip
     yield Case(
         "Selection on the outcome", "X -> Y; Y -> S; X <-> Y", None,

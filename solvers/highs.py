@@ -43,7 +43,7 @@ class Highs(Solver):
         self._loaded: Program | None = None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Highs, ()
+        return type(self), ()
 
     def solve(self, program: Program, options: Options) -> Solution:
         highs = self._highs

@@ -58,7 +58,7 @@ def seem_truncated(selection: Selection) -> bool:
     assert amounts is not None
     long = amounts[np.abs(amounts - amounts.round(5)) > 1e-15]
     short = (np.abs(long - long.round(12)) < 1e-16) | (long == long.astype(np.float32))
-    return 2 * np.count_nonzero(short) > len(long)
+    return bool(2 * np.count_nonzero(short) > len(long))
 
 
 def _reaches_one(lowest: Floats, highest: Floats) -> Mask:

@@ -12,7 +12,6 @@ import pandas as pd
 
 from pocbounds import __version__
 from pocbounds.answer import checked_number
-from pocbounds.causal_model import whole_number
 from pocbounds.errors import InputError, TooLargeError, unknown
 from pocbounds.experiments.families import FAMILIES, Family
 from pocbounds.experiments.isolation import Lost, isolated, require_portable
@@ -28,6 +27,7 @@ from pocbounds.experiments.output import (
 )
 from pocbounds.experiments.scores import scored, summarised
 from pocbounds.formulations.formulation import FORMULATIONS, Formulation, find_formulation
+from pocbounds.simulate.causal_model import whole_number
 from pocbounds.solvers import Reach, Solver, find_solver, known_solvers
 
 TIME_LIMIT, QUICK_TIME_LIMIT = 4.0, 2.0

@@ -11,11 +11,11 @@ import pandas as pd
 from pocbounds import baselines, simulate
 from pocbounds.baselines import Bounds
 from pocbounds.batch import bound_many
-from pocbounds.causal_model import CausalModel
 from pocbounds.core.diagram import Diagram
 from pocbounds.experiments.printed_equations import PrintedEquations
 from pocbounds.formulations import Formulation
 from pocbounds.problem import Problem
+from pocbounds.simulate.causal_model import CausalModel
 
 Seeds = Sequence[Sequence[int]]
 

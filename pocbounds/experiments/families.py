@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pocbounds import simulate
-from pocbounds.causal_model import CausalModel
 from pocbounds.core.diagram import Diagram
 from pocbounds.core.table import Table
 from pocbounds.experiments.draws import mediator_graph
 from pocbounds.problem import Problem
+from pocbounds.simulate.causal_model import CausalModel
 
 
 class Instance(NamedTuple):

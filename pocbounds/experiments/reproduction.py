@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from pocbounds.causal_model import whole_number
 from pocbounds.errors import InputError, TooLargeError, unknown
 from pocbounds.experiments import summaries
 from pocbounds.experiments.draws import Seeds, covariate_draws, instrument_draws, mediator_draws
@@ -19,6 +18,7 @@ from pocbounds.experiments.output import (
     writable_folder,
     writing_to,
 )
+from pocbounds.simulate.causal_model import whole_number
 
 MAX_DRAWS = 1_000_000
 _CHUNK = 100

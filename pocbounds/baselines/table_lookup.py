@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from pocbounds.closed_forms import TOLERANCE, Array
+from pocbounds.baselines.closed_forms import TOLERANCE, Array
 from pocbounds.core.evidence import Evidence
 from pocbounds.core.study import Study
 from pocbounds.errors import ConflictError, InputError

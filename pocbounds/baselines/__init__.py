@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pocbounds.closed_forms import (
+from pocbounds.baselines.closed_forms import (
     TOLERANCE,
     Array,
     Bounds,
@@ -19,10 +19,10 @@ from pocbounds.closed_forms import (
     tian_pearl_bounds,
     tightest,
 )
+from pocbounds.baselines.table_lookup import Names, TableLookup
 from pocbounds.core.diagram import name_list
 from pocbounds.core.study import Study
 from pocbounds.errors import InputError, unknown
-from pocbounds.table_lookup import Names, TableLookup
 
 __all__ = [
     "Bounds",

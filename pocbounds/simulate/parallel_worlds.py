@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pocbounds.core.events import And, Event, Variable
 from pocbounds.core.levels import Levels
-from pocbounds.mechanisms import Array, Mechanism, require_small
+from pocbounds.simulate.mechanisms import Array, Mechanism, require_small
 
 Factor = tuple[tuple[Hashable, ...], Array]
 

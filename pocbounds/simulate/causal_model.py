@@ -16,8 +16,8 @@ from pocbounds.core.resolution import resolve_query
 from pocbounds.core.study import Study
 from pocbounds.core.table import Table
 from pocbounds.errors import InputError, TooLargeError, unknown
-from pocbounds.mechanisms import Array, Mechanism, require_small
-from pocbounds.parallel_worlds import Factor, ancestors, contract, probability
+from pocbounds.simulate.mechanisms import Array, Mechanism, require_small
+from pocbounds.simulate.parallel_worlds import Factor, ancestors, contract, probability
 
 MAX_RECORD_CELLS = 10**8
 
