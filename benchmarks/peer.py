@@ -165,7 +165,10 @@ def rows() -> Iterator[tuple[str, ...]]:
             yield versus(case.label, seconds, baseline, 2)
         else:
             yield versus(
-                f"{case.label}; autobounds stops at [{lower:.2f}, {upper:.2f}]", seconds, LIMIT, 100
+                f"{case.label}; autobounds stops at [{lower:.2f}, {upper:.2f}]",
+                seconds,
+                min(baseline, LIMIT),
+                100,
             )
     yield _intervals()
 

@@ -1,5 +1,6 @@
 """Batches, start-up, and how time and memory grow."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -47,6 +48,9 @@ def _start_up() -> Iterator[tuple[str, ...]]:
         command = [sys.executable, *arguments]
         return timed(lambda: subprocess.run(command, check=True, capture_output=True), 11)[0]
 
+    # As pip does when it installs.
+    for package in (pb, pb.formulations, pb.solvers):
+        compileall.compile_dir(Path(package.__file__).parent, quiet=1)
     baseline = run("-c", "import pandas, pyomo.core, highspy")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "trial.csv").write_text("X,Y,p\n0,0,0.7\n0,1,0.3\n1,0,0.2\n1,1,0.8\n")

@@ -48,11 +48,13 @@ class Highs(Solver):
     def solve(self, program: Program, options: Options) -> Solution:
         highs = self._highs
         large = len(program.matrix.values) > _SMALL
-        self._load(program)
+        # Presolve pays only where there are many rows to eliminate.
+        presolve = large and 2 * program.matrix.height >= program.width
+        self._load(program, restart=large and not presolve, similar=options.start is not None)
         # HiGHS counts the time of all runs on one object.
         highs.setOptionValue("time_limit", highs.getRunTime() + max(options.time_limit, 0.0))
-        status = self._run(presolve=large, interruptible=large)
-        if status is Status.FAILED or (large and status is Status.INFEASIBLE):
+        status = self._run(presolve, interruptible=large)
+        if status is Status.FAILED or (presolve and status is Status.INFEASIBLE):
             # Presolve can mistake a tiny cell for a contradiction, and a warm start can stall.
             highs.clearSolver()
             highs.setOptionValue("simplex_strategy", _DUAL_SIMPLEX)
@@ -66,11 +68,20 @@ class Highs(Solver):
             np.array(found.row_dual) if found.dual_valid else None,
         )
 
-    def _load(self, program: Program) -> None:
+    def _load(self, program: Program, restart: bool, similar: bool) -> None:
+        """With `restart`, the opposite cost starts afresh: the last basis is the worst there is.
+
+        A `similar` program, such as the next step of a local search, starts from the last basis.
+        """
         highs, old, matrix = self._highs, self._loaded, program.matrix
         self._loaded = program
         strategy = _DUAL_SIMPLEX
         if old is None or old.matrix is not matrix or old.width != program.width:
+            alike = old is not None and (old.width, old.matrix.height) == (
+                program.width,
+                matrix.height,
+            )
+            basis = highs.getBasis() if alike and similar else None
             highs.passModel(
                 program.width, matrix.height, len(matrix.values),
                 int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize), 0.0,
@@ -78,11 +89,16 @@ class Highs(Solver):
                 matrix.starts.astype(np.int32), matrix.columns.astype(np.int32), matrix.values,
                 np.zeros(program.width, np.int32),
             )  # fmt: skip
+            if basis is not None and basis.valid:
+                highs.setBasis(basis)
         else:
             columns = np.arange(program.width, dtype=np.int32)
             if old.cost is not program.cost:
                 highs.changeColsCost(program.width, columns, program.cost)
-                strategy = _PRIMAL_SIMPLEX
+                if restart and np.array_equal(old.cost, -program.cost):
+                    highs.clearSolver()
+                else:
+                    strategy = _PRIMAL_SIMPLEX
             if old.lower is not program.lower or old.upper is not program.upper:
                 highs.changeColsBounds(program.width, columns, program.lower, program.upper)
                 strategy = _DUAL_SIMPLEX

@@ -96,7 +96,7 @@ def local_minimum(program: Program, start: Floats, search: Search, radius: float
     """A feasible point near the start, as low as a short search finds, if it finds one."""
 
     def step(point: Floats, model: Program) -> Floats | None:
-        return search.highs.solve(model, search.options(grace=0.1)).point
+        return search.highs.solve(model, search.options(point, grace=0.1)).point
 
     def cost(point: Floats) -> float:
         return float(program.cost @ point)

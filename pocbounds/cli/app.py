@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -130,4 +131,10 @@ def _options(
 
 
 def main() -> None:
-    app(prog_name="pocbounds")
+    # Imports make very many lasting objects. Searching them for garbage, on the way in and again
+    # at exit, would take a fifth of a small run.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="pocbounds")
+    finally:
+        gc.freeze()

@@ -90,8 +90,7 @@ def _regular_body(text: str, skipped: int, separator: str, width: int) -> pd.Dat
     try:
         table = arrow.read_csv(
             pyarrow.py_buffer(text.encode()),
-            # Without threads, so that the process can still be forked safely.
-            arrow.ReadOptions(column_names=names, skip_rows=skipped, use_threads=False),
+            arrow.ReadOptions(column_names=names, skip_rows=skipped),
             arrow.ParseOptions(
                 delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=width > 1
             ),

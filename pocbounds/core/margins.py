@@ -32,9 +32,9 @@ def _where(reader: Reader, position: int, test: Callable[[str], object]) -> Mask
     return passed[codes] if passed.any() else np.zeros(len(codes), dtype=bool)
 
 
-def _blank(reader: Reader, position: int) -> Mask:
+def _blank(reader: Reader, position: int, coded: bool = False) -> Mask:
     cells = reader.sheet.cells(position)
-    if isinstance(cells, pd.Series) and reader.sheet.separator:
+    if isinstance(cells, pd.Series) and reader.sheet.separator and not coded:
         return (cells.str.strip().str.len() == 0).to_numpy(dtype=bool)
     return _where(reader, position, _RULE.fullmatch)
 
@@ -68,6 +68,7 @@ def skip_margins(reader: Reader, in_use: InUse, selecting: Container[object]) ->
 
     `selecting` holds the labels that `where` names, which are the user's to deal with.
     """
+    reader.sheet.code_together(in_use)
     if reader.sheet.laid_out:
         _skip_layout(reader, in_use)
     if not reader.table.records:
@@ -82,7 +83,9 @@ def _skip_layout(reader: Reader, in_use: InUse) -> None:
     names = reader.sheet.names
     first = next(at for at, name in enumerate(names) if name or not _blank(reader, at).all())
     others = list(range(first + 1, len(names)))
-    lone = _in_all(reader, lambda position: _blank(reader, position), others)
+    # A column in use has to be coded anyway, and is seldom blank, so it goes first.
+    others.sort(key=lambda position: position not in in_use)
+    lone = _in_all(reader, lambda position: _blank(reader, position, position in in_use), others)
     empty = lone & _blank(reader, first) if lone.any() else lone
     lone = lone & ~empty & bool(others)
 

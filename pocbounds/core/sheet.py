@@ -1,6 +1,7 @@
 """The cells of a frame or a file, column by column, before they mean anything."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
@@ -17,6 +18,7 @@ Floats = NDArray[np.float64]
 
 # Up to this many cells, plain lists are quicker than any call into pandas.
 _SMALL_FRAME = 2_000
+_LONG = 100_000
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 
@@ -63,6 +65,12 @@ class Sheet:
                     values.append(None)
                 self._coded[position] = codes, values
         return self._coded[position]
+
+    def code_together(self, positions: Iterable[int]) -> None:
+        """Codes the columns of a long sheet on all cores: Arrow lets other threads run."""
+        if self.length > _LONG:
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(self.coded, positions))
 
     def order(self, position: int) -> list[Any] | None:
         """The categories of an ordered categorical column."""
