@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from pocbounds.errors import TooLargeError
 from pocbounds.solvers.matrix import Floats
 from pocbounds.solvers.program import Program
 
@@ -45,11 +46,15 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """Seconds that a solve may take, the absolute gap at which it may stop, and a first point."""
+    """Seconds that a solve may take, the absolute gap at which it may stop, and a first point.
+
+    `floor` is a proven lower bound on the cost, so a point within `gap` of it is good enough.
+    """
 
     time_limit: float = np.inf
     gap: float = 1e-6
     start: Floats | None = None
+    floor: float = -np.inf
 
 
 class Solver(ABC):
@@ -59,10 +64,19 @@ class Solver(ABC):
     reach: Reach
     install: str = ""
     module: ClassVar[str | None] = None
+    # The most matrix entries that the adapter can hand over in reasonable time and memory.
+    capacity: float = 1e6
 
     def available(self) -> bool:
         """Whether the solver is installed. By default, whether `module` can be imported."""
         return self.module is None or importlib.util.find_spec(self.module) is not None
+
+    def require_capacity(self, program: Program) -> None:
+        if (entries := len(program.matrix.values)) > self.capacity:
+            raise TooLargeError(
+                f"The program has {entries:,} matrix entries, and the solver '{self.name}' takes "
+                f"at most {self.capacity:,.0f}. Leave the solver out, or merge levels."
+            )
 
     @abstractmethod
     def solve(self, program: Program, options: Options) -> Solution:

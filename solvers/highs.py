@@ -35,6 +35,7 @@ class Highs(Solver):
     reach = Reach.LINEAR
     install = "pip install highspy"
     module = "highspy"
+    capacity = np.inf
 
     def __init__(self) -> None:
         self._highs = highspy.Highs()

@@ -9,7 +9,7 @@ from pocbounds.solvers.matrix import Floats, Integers
 from pocbounds.solvers.program import ROOM, Program
 
 _STATUSES = {0: Status.LOCAL_OPTIMUM, 1: Status.LOCAL_OPTIMUM, 5: Status.TIME_LIMIT}
-_SETTINGS = {"print_level": 0, "sb": "yes", "tol": 1e-7, "max_iter": 150, "mu_strategy": "adaptive"}
+_SETTINGS = {"print_level": 0, "sb": "yes", "tol": 1e-7, "max_iter": 150}
 
 
 class _Callbacks:

@@ -11,6 +11,8 @@ from pocbounds.solvers.program import Program
 from pocbounds.solvers.reductions import relaxation
 from pocbounds.solvers.search import Search
 
+_FINEST = 1e-12
+
 
 def with_common_floor(program: Program, columns: np.ndarray, sizes: Floats | float) -> Program:
     """The program that maximises t, its last column, where each column is at least t * its size."""
@@ -19,7 +21,7 @@ def with_common_floor(program: Program, columns: np.ndarray, sizes: Floats | flo
     return grown.with_rows(floors, 0.0, np.inf).minimising(-grown.unit(program.width))
 
 
-def _newton_step(program: Program, terms: LogSum, point: Floats) -> Floats | None:
+def _newton_step(program: Program, terms: LogSum, point: Floats, tolerance: float) -> Floats | None:
     """Exact for logs of columns. For logs of ratios it is Fisher's scoring, which stays convex."""
     divided = np.flatnonzero(terms.divisors >= 0)
     top, bottom = terms.columns, terms.divisors[divided]
@@ -38,7 +40,7 @@ def _newton_step(program: Program, terms: LogSum, point: Floats) -> Floats | Non
         row_upper=program.row_upper - activity,
         cost=program.cost - slopes.combine(terms.weights, program.width),
     )
-    return solve_conic(around, hessian, tolerance=1e-12)
+    return solve_conic(around, hessian, tolerance=tolerance)
 
 
 def _newton(program: Program, terms: LogSum, point: Floats, steps: int) -> Floats:
@@ -47,8 +49,10 @@ def _newton(program: Program, terms: LogSum, point: Floats, steps: int) -> Float
     def cost(at: Floats) -> float:
         return float(program.cost @ at) - terms(at)
 
+    # Steps far from the optimum need not be solved to the last digit.
+    tolerance = 1e-8 if steps > 2 else _FINEST
     for _ in range(steps):
-        step = _newton_step(program, terms, point)
+        step = _newton_step(program, terms, point, tolerance)
         if step is None:
             break
         before = cost(point)
@@ -62,8 +66,11 @@ def _newton(program: Program, terms: LogSum, point: Floats, steps: int) -> Float
             break
         change = np.abs(terms.ratios(point + step) / terms.ratios(point) - 1).max()
         point = point + step
-        if change < 1e-6 or (terms.divisors.max() >= 0 and abs(before - cost(point)) < 1e-15):
+        stalled = terms.divisors.max() >= 0 and abs(before - cost(point)) < 100 * tolerance
+        if tolerance == _FINEST and (change < 1e-6 or stalled):
             break
+        if change < 1e-2 or stalled:
+            tolerance = _FINEST
     return point
 
 

@@ -28,6 +28,7 @@ def checked(program: Program, solution: Solution) -> End:
 def minimise_linear(program: Program, search: Search, grace: float = GRACE) -> End:
     """Raises `Unsolved` where the program looks infeasible."""
     solver = search.solver or search.highs
+    solver.require_capacity(program)
     search.used[solver.name] = None
     solution = solver.solve(program, search.options(grace=grace))
     end = checked(program, solution)

@@ -8,6 +8,8 @@ import numpy as np
 from pocbounds.solvers.base import Options, Solution, Solver
 from pocbounds.solvers.program import FEASIBILITY, Program
 
+_NEARLY_FEASIBLE = 10 * FEASIBILITY
+
 
 class Multistart(Solver):
     """Runs a local solver from the given start and from random ones, and keeps the best point."""
@@ -15,6 +17,7 @@ class Multistart(Solver):
     def __init__(self, solver: Solver, starts: int = 8, seed: int = 0) -> None:
         self.solver, self.starts, self.seed = solver, starts, seed
         self.name, self.reach, self.install = solver.name, solver.reach, solver.install
+        self.capacity = solver.capacity
 
     def available(self) -> bool:
         return self.solver.available()
@@ -26,18 +29,18 @@ class Multistart(Solver):
             np.isfinite(program.lower), program.lower, np.minimum(program.upper, 0) - 1
         )
         upper = np.where(np.isfinite(program.upper), program.upper, lower + 2)
-        solutions = [self.solver.solve(program, options)]
-        for _ in range(0 if program.linear else self.starts - 1):
-            remaining = deadline - time.monotonic()
-            if remaining <= 0:
-                break
-            restart = replace(options, time_limit=remaining, start=random.uniform(lower, upper))
-            solutions.append(self.solver.solve(program, restart))
 
         def merit(solution: Solution) -> tuple[float, float]:
             if solution.point is None:
                 return np.inf, np.inf
-            violation = max(program.violation(solution.point), 10 * FEASIBILITY)
+            violation = max(program.violation(solution.point), _NEARLY_FEASIBLE)
             return violation, float(program.cost @ solution.point)
 
-        return min(solutions, key=merit)
+        best = self.solver.solve(program, options)
+        for _ in range(0 if program.linear else self.starts - 1):
+            remaining = deadline - time.monotonic()
+            if remaining <= 0 or merit(best) <= (_NEARLY_FEASIBLE, options.floor + options.gap):
+                break
+            restart = replace(options, time_limit=remaining, start=random.uniform(lower, upper))
+            best = min(best, self.solver.solve(program, restart), key=merit)
+        return best

@@ -16,6 +16,8 @@ from pocbounds.solvers.search import GRACE, TOLERANCE, End, Search
 # Tightened bounds keep this much room, so that solvers' tolerances cannot cut off a feasible point.
 _ROOM = 1e-9
 _RESTARTS = 3
+# With no more products than this, the global solver is quicker than restarts.
+_FEW = 100
 
 
 def tightened(program: Program, search: Search, rounds: int = 2) -> Program:
@@ -69,11 +71,14 @@ def _restarted(program: Program, end: End, search: Search) -> End:
 
 
 def _handed_over(program: Program, end: End, solver: Solver, search: Search) -> End:
+    if search.solver is None and len(program.matrix.values) > solver.capacity:
+        return end
+    solver.require_capacity(program)
     search.used[solver.name] = None
     start = end.point
     if solver.reach is Reach.LOCAL:
         start = search.highs.solve(relaxation(program), search.options()).point
-    solution = solver.solve(program, search.share(0.95).options(start))
+    solution = solver.solve(program, replace(search.share(0.95).options(start), floor=end.bound))
     if solver.reach is Reach.GLOBAL:
         if solution.status is Status.INFEASIBLE and end.point is None:
             raise Unsolved(f"{solver.name} found the program infeasible")
@@ -83,6 +88,8 @@ def _handed_over(program: Program, end: End, solver: Solver, search: Search) -> 
     if solution.point is not None and program.cost @ solution.point < end.value - search.gap / 10:
         # Solvers allow products some slack, which can put a value outside the true interval.
         found = local_minimum(program, solution.point, search, radius=1e-4)
+        if found.point is None:
+            found = local_minimum(program, solution.point, search, radius=1e-2)
     end = end.improved(found)
     proves = solver.reach is Reach.GLOBAL and solution.status in (Status.OPTIMAL, Status.TIME_LIMIT)
     # A bound above a point that was checked is the solver's numerical error.
@@ -120,7 +127,7 @@ class Nonconvex:
                 _relaxed_then_local(self._tighten(search).minimising(cost), search, 0)
             )
         program = self.program.minimising(cost)
-        if solver.reach is Reach.GLOBAL:
+        if solver.reach is Reach.GLOBAL and (end.point is None or len(program.products) > _FEW):
             end = _restarted(program, end, search.share(0.3))
         if end.gap > search.gap and search.remaining > 0:
             end = _handed_over(program, end, solver, search)

@@ -13,7 +13,7 @@ from pocbounds.solvers.pyomo_models import to_pyomo
 _LINEAR_ONLY = ("glpk", "cbc", "clp", "highs")
 _TIME_OPTIONS = {"ipopt": "max_cpu_time", "highs": "time_limit", "glpk": "tmlim", "cbc": "sec"}
 _SETTINGS: dict[str, dict[str, object]] = {
-    "ipopt": {"tol": 1e-7, "max_iter": 150, "mu_strategy": "adaptive"},
+    "ipopt": {"tol": 1e-7, "max_iter": 150},
     "scip_direct": {"display/verblevel": 0},  # It deadlocks on a long log.
 }
 _STATUSES = {

@@ -1,5 +1,6 @@
 """SCIP, through PySCIPOpt: the default for nonconvex programs."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ _STATUSES = {
     "timelimit": Status.TIME_LIMIT,
     "infeasible": Status.INFEASIBLE,
 }
+# With a good first point, these take most of a small solve and find nothing better.
+_SLOW_HEURISTICS = ("multistart", "undercover", "alns", "nlpdiving")
 
 
 def _side(number: float) -> float | None:
@@ -32,16 +35,19 @@ class Scip(Solver):
         self.parameters = parameters or {}
 
     def solve(self, program: Program, options: Options) -> Solution:
+        deadline = time.monotonic() + options.time_limit
         scip, columns = self._model(program)
         # At the default of 1e-6, slack in the products moves bounds in the fourth decimal.
         scip.setParam("numerics/feastol", 1e-7)
         scip.setParam("limits/absgap", options.gap)
-        scip.setParam("limits/time", min(max(options.time_limit, 0.0), 1e20))
+        scip.setParam("limits/time", min(max(deadline - time.monotonic(), 0.0), 1e20))
         if options.start is not None:
             start = scip.createSol()
             for column, number in zip(columns, options.start.tolist(), strict=True):
                 scip.setSolVal(start, column, number)
             scip.addSol(start)
+            for heuristic in _SLOW_HEURISTICS:
+                scip.setParam(f"heuristics/{heuristic}/freq", -1)
         scip.setParams(self.parameters)
         try:
             scip.optimizeNogil()
