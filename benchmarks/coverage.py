@@ -122,6 +122,9 @@ def designs() -> Iterator[Design]:
         pb.Diagram(backdoor=["Z"]),
         query="PN",
     )
+    confounded, adjusted = "Z -> X; Z -> Y; X -> Y", pb.Diagram(backdoor=["Z"])
+    yield _model("A back-door set, ATE", confounded, "ZXY", [], adjusted, query="ATE")
+    yield _model("A complete diagram, PNS", MEDIATED, "ZXWY", [], pb.Diagram(graph=MEDIATED))
     yield _model(
         "A mediator", MEDIATED, "ZXWY", [], pb.Diagram(backdoor=["Z"], unconfounded_mediators=["W"])
     )

@@ -9,9 +9,9 @@ import numpy as np
 from pyomo.core import Block, ConcreteModel, ConstraintList, VarList
 
 from pocbounds.core.events import Event, Variable
-from pocbounds.core.parser import parse_event, parse_statement
+from pocbounds.core.parser import parse_event
 from pocbounds.core.quantities import Independence, Quantity, Relation, Statement
-from pocbounds.core.resolution import resolve_event, resolve_statement
+from pocbounds.core.resolution import resolve_event
 from pocbounds.errors import InputError
 from pocbounds.formulations.constraint_set import ConstraintSet, Stated
 from pocbounds.formulations.decomposition import decomposed
@@ -57,10 +57,7 @@ class _Section:
 class Builder:
     def __init__(self, formulation: "Formulation", task: Task) -> None:
         self.formulation, self.task, study = formulation, task, task.study
-        self.sets = [
-            (each, [self._resolved(statement) for statement in each.statements(study)])
-            for each in task.constraints
-        ]
+        self.sets = [(each, each.resolved(study)) for each in task.constraints]
         self.statements = [statement for _, statements in self.sets for statement in statements]
         self.space = self._space()
         self.symbols = self.space.symbols
@@ -69,21 +66,19 @@ class Builder:
         ]
         # These levels grow as flags are made.
         self.flagged = replace(study, levels=self.space.worlds.levels)
-        self.known = Known(self.flagged, [] if task.blind else self.exact_tables)
+        readable = [] if task.blind else list(self.exact_tables)
+        if task.propensity is not None:
+            readable.insert(0, (task.propensity, task.propensity.frequencies()))
+        self.known = Known(self.flagged, readable)
         if isinstance(self.space, DistrictSpace):
             self.known = KnownAtoms(study, self.space)
         self.model = ConcreteModel(name=formulation.name)
         self.conditions: dict[Event, int] = {}
-        self.quotients: list[Quotient] = []
+        self.quotients: dict[object, Quotient] = {}
+        self.denominators: dict[Event, int] = {}
         self.links: list[tuple[Any, Any, int]] = []
         self.independences: list[tuple[Independence, str, _Section]] = []
         self.boxed = False
-
-    def _resolved(self, statement: Statement | str) -> Statement:
-        parsed = parse_statement(statement) if isinstance(statement, str) else statement
-        if not isinstance(parsed, Relation | Independence):
-            raise InputError(f"A constraint set gave {parsed!r:.80}, which is not a statement.")
-        return resolve_statement(parsed, self.task.study)
 
     def _space(self) -> Space:
         task, study = self.task, self.task.study
@@ -97,7 +92,7 @@ class Builder:
         else:
             used = {study.treatment, *(name for each in named for name in each.names())}
             used.update(name for table in study.tables for name in table.variables)
-            raw = any(type(each).extend is not ConstraintSet.extend for each in task.constraints)
+            raw = any(each.is_raw() for each in task.constraints)
             graph = study.graph if raw else study.graph.projected(study.graph.ancestors(used))
             space = DistrictSpace(GraphWorlds(study), graph)
         quantities = [
@@ -199,7 +194,7 @@ class Builder:
                     numerator=int(column[each.numerator]),
                     denominator=int(column[each.denominator]),
                 )
-                for each in self.quotients
+                for each in self.quotients.values()
             ],
             exact=exact,
             boxed=self.boxed,
@@ -243,15 +238,25 @@ class Builder:
                 self.conditions[given] = int(self.symbols.named(bottom)[0])
             return top + bottom.scaled(constant), bottom
         for given, terms, top, bottom in ratios:
-            lower = sum(min(weight, 0.0) for weight, _ in terms)
-            upper = sum(max(weight, 0.0) for weight, _ in terms)
-            value, divided = self.symbols.auxiliary(1, lower, upper), self.symbols.named(bottom)
-            product = self.symbols.product(value, divided, lower, upper)
-            self.symbols.definitions.append(top - Matrix.picking(product))
-            self.quotients.append(Quotient(given, value[0], product[0], divided[0], asserted))
+            scale = max((weight for weight, _ in terms), key=abs) or 1.0
+            unit = tuple((weight / scale, event) for weight, event in terms)
+            if (given, unit, asserted) not in self.quotients:
+                lower = sum(min(weight, 0.0) for weight, _ in unit)
+                upper = sum(max(weight, 0.0) for weight, _ in unit)
+                if given not in self.denominators:
+                    self.denominators[given] = int(self.symbols.named(bottom)[0])
+                value, divided = (
+                    int(self.symbols.auxiliary(1, lower, upper)[0]),
+                    self.denominators[given],
+                )
+                product = self.symbols.product(value, divided, lower, upper)
+                self.symbols.definitions.append(top.scaled(1 / scale) - Matrix.picking(product))
+                self.quotients[given, unit, asserted] = Quotient(
+                    given, value, int(product[0]), divided, asserted
+                )
             if asserted:
-                self.conditions[given] = int(divided[0])
-            linear += Matrix.picking(value)
+                self.conditions[given] = self.denominators[given]
+            linear += Matrix.picking([self.quotients[given, unit, asserted].value], scale)
         return linear, None
 
     def _add_set(

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, final
 
 from pocbounds.core.events import Event
 from pocbounds.core.parser import parse_statement
-from pocbounds.core.quantities import Statement
+from pocbounds.core.quantities import Independence, Relation, Statement
+from pocbounds.core.resolution import resolve_statement
 from pocbounds.core.study import Study
+from pocbounds.errors import InputError
 
 
 class ConstraintSet:
@@ -39,6 +41,23 @@ class ConstraintSet:
     def describe(self, study: Study) -> str:
         """One line for the result's list of assumptions."""
         return self.name
+
+    @final
+    def resolved(self, study: Study) -> list[Statement]:
+        """The statements, parsed and checked against the study."""
+        parsed = [
+            parse_statement(each) if isinstance(each, str) else each
+            for each in self.statements(study)
+        ]
+        for each in parsed:
+            if not isinstance(each, Relation | Independence):
+                raise InputError(f"{self.name} gave {each!r:.80}, which is not a statement.")
+        return [resolve_statement(each, study) for each in parsed]
+
+    @final
+    def is_raw(self) -> bool:
+        """Whether the set adds Pyomo components of its own."""
+        return type(self).extend is not ConstraintSet.extend
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,7 @@ class TableRows:
         else:
             forms, totals = self._observed(table, arm)
             factors = Matrix.picking(self.space.symbols.named(forms.take(cells)))
-            fixed = totals @ (np.arange(self.space.symbols.count) == ONE).astype(float)
+            fixed = totals.where(totals.columns == ONE) @ np.ones(1)
             fixed[totals.rows[totals.columns != ONE]] = np.nan
             if arm.given:
                 fixed = np.where(np.isnan(fixed), self.known.joint(arm.given), fixed)

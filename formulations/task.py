@@ -35,7 +35,7 @@ class Task:
 
     `theta_risk` does the same for the conditional probabilities of independences. `blind` forbids
     reading numbers off the tables, so that one model serves for other data. `give` is the slack
-    of conditional tables.
+    of conditional tables. `propensity` fixes P(treatment | back-door set).
     """
 
     study: Study
@@ -48,6 +48,7 @@ class Task:
     theta_risk: float = 0.0
     blind: bool = False
     give: float = 0.0
+    propensity: Evidence | None = None
 
     def shares(self, table: Evidence) -> Floats | None:
         """The shares that a table is held to exactly, if it is."""

@@ -1,7 +1,7 @@
 """Quadratic and exponential-cone programs over a linear program's rows, by Clarabel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import clarabel
@@ -11,6 +11,7 @@ from pocbounds.solvers.matrix import Floats, Integers, Matrix
 from pocbounds.solvers.program import Program
 
 _HOPELESS = ("PrimalInfeasible", "AlmostPrimalInfeasible", "DualInfeasible", "AlmostDualInfeasible")
+_FAR = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +75,9 @@ def _cones(region: Region, first: int) -> tuple[Matrix, Floats, Matrix, Floats]:
     )
 
 
-def solve_conic(
-    program: Program,
-    hessian: Matrix | None = None,
-    regions: Sequence[Region] = (),
-    tolerance: float = 1e-9,
+def _solve(
+    program: Program, hessian: Matrix | None, regions: Sequence[Region], tolerance: float
 ) -> Floats | None:
-    """Minimises `cost @ x + x @ hessian @ x / 2`. The point may be inexact, and is None if there
-    is none. Only the upper triangle of the Hessian is read."""
     matrix = Matrix.stack((program.matrix, Matrix.picking(np.arange(program.width))))
     lower, upper = np.r_[program.row_lower, program.lower], np.r_[program.row_upper, program.upper]
     equal, above, below = (
@@ -108,19 +104,51 @@ def solve_conic(
         clarabel.NonnegativeConeT(len(above) + len(below) + len(regions)),
         *[clarabel.ExponentialConeT()] * (width - program.width),
     ]
-    settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads = False, 1
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
     quadratic = (
         Matrix.zeros(0) if hessian is None else hessian.where(hessian.rows <= hessian.columns)
     )
-    solution = clarabel.DefaultSolver(
+    problem = (
         _by_column(Matrix.sum([quadratic], width), width),
         np.r_[program.cost, np.zeros(width - program.width)].tolist(),
         _by_column(Matrix.stack(maps + triples).scaled(-1.0), width),
         np.concatenate(shifts + ones).tolist(),
         kinds,
-        settings,
-    ).solve()
+    )
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
+    settings.min_switch_step_length, settings.min_terminate_step_length = 1e-3, 1e-5
+    # Long steps can strand the solver near the edge of an exponential cone.
+    for settings.max_step_fraction in (0.95, 0.7) if regions else (0.99,):
+        solution = clarabel.DefaultSolver(*problem, settings).solve()
+        if "Solved" in str(solution.status) or str(solution.status) in _HOPELESS:
+            break
     point = np.array(solution.x[: program.width])
     return None if str(solution.status) in _HOPELESS or not np.isfinite(point).all() else point
+
+
+def solve_conic(
+    program: Program,
+    hessian: Matrix | None = None,
+    regions: Sequence[Region] = (),
+    tolerance: float = 1e-9,
+    unit: float = 1.0,
+) -> Floats | None:
+    """Minimises `cost @ x + x @ hessian @ x / 2`. The point may be inexact; None if there is none.
+
+    The solver works in multiples of `unit`, the usual size of a column. Regions need it to be 1.
+    """
+    scaled = replace(
+        program,
+        lower=program.lower / unit,
+        upper=program.upper / unit,
+        row_lower=program.row_lower / unit,
+        row_upper=program.row_upper / unit,
+    )
+    hessian = hessian and hessian.scaled(unit)
+    # Bounds that far off seldom bind, and they slow an interior-point method down.
+    near = replace(scaled, upper=np.where(scaled.upper > _FAR, np.inf, scaled.upper))
+    point = _solve(near, hessian, regions, tolerance)
+    if scaled.upper.max() > _FAR and (point is None or (point > scaled.upper + tolerance).any()):
+        point = _solve(scaled, hessian, regions, tolerance)
+    return None if point is None else point * unit

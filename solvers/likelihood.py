@@ -40,7 +40,7 @@ def _newton_step(program: Program, terms: LogSum, point: Floats, tolerance: floa
         row_upper=program.row_upper - activity,
         cost=program.cost - slopes.combine(terms.weights, program.width),
     )
-    return solve_conic(around, hessian, tolerance=tolerance)
+    return solve_conic(around, hessian, tolerance=tolerance, unit=float(np.median(point[top])))
 
 
 def _newton(program: Program, terms: LogSum, point: Floats, steps: int) -> Floats:
@@ -51,6 +51,7 @@ def _newton(program: Program, terms: LogSum, point: Floats, steps: int) -> Float
 
     # Steps far from the optimum need not be solved to the last digit.
     tolerance = 1e-8 if steps > 2 else _FINEST
+    previous = np.inf
     for _ in range(steps):
         step = _newton_step(program, terms, point, tolerance)
         if step is None:
@@ -66,9 +67,14 @@ def _newton(program: Program, terms: LogSum, point: Floats, steps: int) -> Float
             break
         change = np.abs(terms.ratios(point + step) / terms.ratios(point) - 1).max()
         point = point + step
-        stalled = terms.divisors.max() >= 0 and abs(before - cost(point)) < 100 * tolerance
+        stalled = terms.divisors.max() >= 0 and abs(before - cost(point)) < max(
+            100 * tolerance, 1e-9
+        )
         if tolerance == _FINEST and (change < 1e-6 or stalled):
             break
+        if tolerance == _FINEST and terms.divisors.max() < 0 and change > previous:
+            break  # Newton's method would be closing in, so this is the solver's noise.
+        previous = change if tolerance == _FINEST else np.inf
         if change < 1e-2 or stalled:
             tolerance = _FINEST
     return point
@@ -83,7 +89,7 @@ def maximise_relaxed(program: Program, terms: LogSum, sizes: Floats) -> Floats |
     start = solve_conic(with_common_floor(relaxed, terms.columns, sizes))
     if start is None or start[-1] < 1e-7 or not np.isfinite(terms(start[:-1])):
         return None
-    return _newton(relaxed, terms, start[:-1], steps=100)
+    return _newton(relaxed, terms, start[:-1], steps=30 if terms.divisors.max() >= 0 else 100)
 
 
 def maximise_locally(program: Program, terms: LogSum, start: Floats, search: Search) -> Floats:
@@ -93,5 +99,11 @@ def maximise_locally(program: Program, terms: LogSum, start: Floats, search: Sea
         excess = program.product_excess(point)
         return _newton(model, terms, np.r_[point, (-excess).clip(0), excess.clip(0)], steps=2)
 
+    # A relaxation leaves the first factors loose. Each starts at what its largest product implies.
+    result, first, second = program.products[np.argsort(start[program.products[:, 2]])].T
+    usable = (start[second] > 1e-9) & ~np.isin(first, terms.columns)
+    start = start.copy()
+    start[first[usable]] = start[result[usable]] / start[second[usable]]
+    start = start.clip(program.lower, program.upper)
     flat = program.minimising(np.zeros(program.width))
     return descend(flat, start, lambda point: -terms(point), step, search, precision=1e-11)

@@ -10,7 +10,7 @@ from pocbounds.solvers.linear import Unsolved, least_violation, minimise_linear,
 from pocbounds.solvers.matrix import Floats
 from pocbounds.solvers.nonconvex import Nonconvex, least_nonconvex_violation
 from pocbounds.solvers.program import Program
-from pocbounds.solvers.search import GRACE, End, Search
+from pocbounds.solvers.search import GRACE, End, Infeasible, Search
 from pocbounds.solvers.splitting import split
 
 _UNKNOWN = (-np.inf, -np.inf)
@@ -39,6 +39,8 @@ def _minimise_part(
         return _minimise_each(program, costs, search, known)
     except Unsolved as error:
         failure = error
+    if not search.confirm:
+        raise Infeasible(0.0)
     least = violation(program, search)
     for margin in (1e-9, 1e-7):
         try:
@@ -53,7 +55,7 @@ def _minimise_part(
 def minimise(
     program: Program, costs: Sequence[Floats], search: Search, known: Sequence[float] = _UNKNOWN
 ) -> list[End]:
-    """The minimum of one or two costs. Raises `Infeasible` only with a proof.
+    """The minimum of one or two costs. Raises `Infeasible` once it is confirmed.
 
     `known` holds lower bounds on them from elsewhere, which can end a search early.
     """

@@ -64,13 +64,19 @@ def tightened_relaxation(program: Program, regions: Sequence[Region], search: Se
     for _ in range(2):
         relaxed = relaxation(program)
         lower, upper = relaxed.lower.copy(), relaxed.upper.copy()
-        for column in factors:
-            for bounds, sign in ((lower, 1.0), (upper, -1.0)):
+        for bounds, sign in ((lower, 1.0), (upper, -1.0)):
+            open_ = np.ones(program.width, bool)
+            for column in (each for each in factors if open_[each]):
                 cost = sign * relaxed.unit(column)
-                cut = with_tangents(relaxed, regions, extreme_point(relaxed, regions, cost))
-                (end,) = minimise(cut, [cost], search)
+                point = extreme_point(relaxed, regions, cost)
+                (end,) = minimise(with_tangents(relaxed, regions, point), [cost], search)
                 bounds[column] = sign * max(sign * bounds[column], end.bound - 1e-9)
+                if point is not None:
+                    open_ &= sign * (point - bounds) > _ACTIVE
+        shrunk = (upper - lower)[factors] < 0.9 * (relaxed.upper - relaxed.lower)[factors]
         program = replace(program, lower=lower, upper=upper)
+        if not shrunk.any():
+            break
     return relaxation(program)
 
 

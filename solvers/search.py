@@ -49,12 +49,16 @@ class End:
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """`solver` is the user's choice, if any. `highs` solves the helper programs."""
+    """`solver` is the user's choice, if any. `highs` solves the helper programs.
+
+    Without `confirm`, a solver's "infeasible" is passed on unproven, for a caller who will check.
+    """
 
     solver: Solver | None = None
     deadline: float = np.inf
     gap: float = DEFAULT_GAP
     report: Callable[[str], None] = lambda message: None
+    confirm: bool = True
     highs: Highs = field(default_factory=Highs)
     used: dict[str, None] = field(default_factory=dict)
 

@@ -108,3 +108,21 @@ def test_a_ratio_with_a_rare_condition_is_still_informative(examples):
     loaded = pb.load(examples / "flu-shot" / "problem.toml")
     lower, upper = loaded.bound(loaded.queries[1]).confidence_interval
     assert -0.45 < lower < -0.29 and 0.05 < upper < 0.2
+
+
+@pytest.mark.parametrize("diagram", [{"backdoor": ["Z"]}, {"graph": "Z -> X; Z -> Y; X -> Y"}])
+def test_an_adjusted_effect_is_near_walds_interval(diagram):
+    counts = np.array([[[900, 300], [200, 400]], [[250, 250], [400, 1300]]])
+    strata, arms = counts.sum(axis=(1, 2)) / counts.sum(), counts.sum(axis=2)
+    risks = counts[..., 1] / arms
+    error = np.sqrt(strata**2 @ (risks * (1 - risks) / arms).sum(axis=1))
+    result = problem(table("ZXY", counts.ravel().tolist()), **diagram).bound("ATE")
+    assert 1.96 < np.diff(result.confidence_interval)[0] / 2 / error < 2.7
+
+
+def test_an_instrument_with_missing_outcomes_keeps_an_informative_interval():
+    graph = "Z -> X; X -> Y; X <-> Y"
+    records = simulate.random_model(graph, seed=1).records(4000, 1).astype(float)
+    records.loc[::20, "Y"] = np.nan
+    result = problem(pb.Table(records, records=True), graph=graph).bound("ATE")
+    assert result.width < np.diff(result.confidence_interval)[0] < result.width + 0.15

@@ -159,3 +159,15 @@ def test_missing_outcomes_may_be_anything():
 def test_rounded_shares_are_intervals():
     trial = table("XY", [0.7, 0.3, 0.33, 0.66], do=["X"], rounded=2)
     assert pair(problem(trial).bound("ATE")) == near(0.36, 0.37)
+
+
+def test_a_trial_and_a_survey_pool_their_risks_in_many_sparse_strata():
+    model = simulate.random_model("Z -> X; Z -> Y; X -> Y", {"Z": 60}, seed=0, concentration=3)
+    trial, survey = model.records(200, 1, do=["X"]), model.records(200, 2)
+    pooled = pd.concat([trial, survey])
+    risks = pooled.groupby(["Z", "X"]).Y.mean().unstack()
+    strata = pooled.Z.value_counts(normalize=True)
+    expected = [strata @ (risks[1].fillna(gap) - risks[0].fillna(1 - gap)) for gap in (0, 1)]
+    tables = pb.Table(trial, records=True, do=["X"]), pb.Table(survey, records=True)
+    result = problem(*tables, backdoor=["Z"]).bound("ATE")
+    assert pair(result) == near(*expected) and result.sharp

@@ -1,5 +1,6 @@
 """A study with its assumptions: settles what its tables say, then bounds queries."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from pocbounds.formulations.formulation import Formulation, JunctionTree
 from pocbounds.formulations.task import Formulated, Task
 from pocbounds.inference.ends import Ends, query_range, require_possible, solve
 from pocbounds.inference.fitting import Misfit, tested_fit
+from pocbounds.inference.nuisances import with_observed_propensity
 from pocbounds.solvers.nonconvex import has_nearby_point
 from pocbounds.solvers.optimise import minimise
 from pocbounds.solvers.reductions import relaxation
@@ -61,7 +63,7 @@ class Analysis:
             return
         search, prove = search.helper(), prove and not self.sampled
         try:
-            self._holds(self.stated, search, prove)
+            self._holds(self.stated, replace(search, confirm=not self.sampled), prove)
         except Infeasible:
             self._reconcile(search, prove)
         self._settled = True
@@ -85,15 +87,17 @@ class Analysis:
                 self.task = replace(fit.task, give=TOLERANCE)
 
     def formulate(self, query: Quantity) -> Formulated:
-        return self.formulation.build(replace(self.task, query=query))
+        task = replace(self.task, query=query)
+        return self.formulation.build(with_observed_propensity(task) if task.fitted else task)
 
     def ends(self, query: Quantity, search: Search) -> Ends:
         if not self._settled:
+            remaining = search.remaining
             # Most tables are compatible as they stand, and then one model is all that is needed.
             try:
                 formulated = self.formulate(query)
                 if formulated.program.linear or not self.sampled:
-                    return self._solve(formulated, query, search)
+                    return self._solve(formulated, query, replace(search, confirm=not self.sampled))
             except Infeasible:
                 if not (self.sampled or any(table.given for table in self.study.tables)):
                     raise
@@ -102,6 +106,8 @@ class Analysis:
             except ImpossibleCondition:
                 pass  # The fit may yet give the condition some probability.
             self.settle(search)
+            # Without the fit there is nothing to bound, so it is not held to the time limit.
+            search = replace(search, deadline=time.monotonic() + remaining)
         return self._solve(self.formulate(query), query, search)
 
     def _needs_give(self, formulated: Formulated, query: Quantity, search: Search) -> bool:

@@ -11,10 +11,13 @@ from pocbounds.formulations.formulation import Formulation
 from pocbounds.formulations.task import Formulated, Task
 from pocbounds.inference.ends import can_be_positive, require_possible
 from pocbounds.inference.likelihood import Cells
+from pocbounds.inference.nuisances import with_observed_propensity
 from pocbounds.solvers.conic import LogSum
 from pocbounds.solvers.likelihood import maximise_locally, maximise_relaxed
+from pocbounds.solvers.linear import least_violation, repaired
 from pocbounds.solvers.matrix import Floats
 from pocbounds.solvers.optimise import minimise
+from pocbounds.solvers.reductions import relaxation
 from pocbounds.solvers.search import Infeasible, Search
 
 LEVEL = 0.001
@@ -96,11 +99,17 @@ def _best_point(formulated: Formulated, seen: Cells, search: Search) -> tuple[Fl
     )
     sizes = np.zeros(program.width)
     sizes[seen.factors.columns] = (seen.counts / seen.counts.sum())[seen.factors.rows]
-    point = maximise_relaxed(program, terms, sizes[terms.columns]) if seen.scales.all() else None
+    if not seen.scales.all():
+        raise Infeasible(0.0)  # Something was seen that the exact tables rule out.
+    point = maximise_relaxed(program, terms, sizes[terms.columns])
     if point is None:
-        if not seen.scales.all() or not can_be_positive(program, terms.columns, search):
+        if not can_be_positive(program, terms.columns, search):
             raise Infeasible(0.0)  # Something was seen that the assumptions rule out.
-        raise SolverError("The fit of the samples found no starting point.")
+        # The exact tables may hold only within tolerance.
+        program = repaired(program, least_violation(relaxation(program), search))
+        point = maximise_relaxed(program, terms, sizes[terms.columns])
+    if point is None:
+        raise NoFit
     floor = seen.deviance(seen.shares(point)) if terms.divisors.max() < 0 else 0.0
     if not program.linear:
         search.report("fitting the samples")
@@ -111,11 +120,11 @@ def _best_point(formulated: Formulated, seen: Cells, search: Search) -> tuple[Fl
 
 
 class NoFit(Exception):
-    """The local search ended at no feasible point."""
+    """The search ended at no feasible point."""
 
 
 def best_fit(task: Task, formulation: Formulation, search: Search) -> Fit:
-    formulated = formulation.build(replace(task, loose=True))
+    formulated = formulation.build(with_observed_propensity(replace(task, loose=True)))
     require_possible(formulated, search)
     tables = task.study.tables
     cells = Cells.of(formulated.samples, tables)
@@ -142,7 +151,7 @@ def best_fit(task: Task, formulation: Formulation, search: Search) -> Fit:
     sized = all(table.design_effect for table in tables if table.sample)
     worst = tables[seen.tables[moves.argmax()]].name
     misfit = Misfit(float(moves.max()), worst, deviance, _limit(cells) if sized else None)
-    settled = replace(task, fitted=fitted, atoms=atoms)
+    settled = with_observed_propensity(replace(task, fitted=fitted, atoms=atoms), everywhere=False)
     return Fit(settled, misfit, deviance if floor is None else floor)
 
 

@@ -7,6 +7,7 @@ which is the conditional chi-square test of Cox and Shi (2023).
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -14,10 +15,13 @@ import numpy as np
 
 from pocbounds.core.quantities import Quantity
 from pocbounds.core.statistics import chi_square_quantile
+from pocbounds.core.study import Study
 from pocbounds.errors import InputError
+from pocbounds.formulations.task import Task
 from pocbounds.inference.analysis import Analysis
 from pocbounds.inference.ends import query_range
 from pocbounds.inference.likelihood import Cells, sparsity
+from pocbounds.inference.nuisances import conditioned
 from pocbounds.solvers.conic import Region
 from pocbounds.solvers.matrix import Floats
 from pocbounds.solvers.optimise import minimise
@@ -36,13 +40,13 @@ from pocbounds.solvers.search import Infeasible, Search
 _COUNTABLE = 150_000
 
 
-def _blocks(cells: Cells, analysis: Analysis) -> list[Cells]:
+def _blocks(cells: Cells, study: Study) -> list[Cells]:
     """Cells that share one region. Between blocks, Bonferroni's rule allows any dependence.
 
     Tables with the same `do` may be cut from one sample, so then each is a block. So is a group
     whose own probability is unknown, as only that keeps the region convex.
     """
-    regimes = [frozenset(table.do) for table in analysis.study.tables if table.sample]
+    regimes = [frozenset(table.do) for table in study.tables if table.sample]
     shared = cells.tables if len(set(regimes)) < len(regimes) else np.zeros_like(cells.tables)
     keys = np.where(cells.divisors < 0, -1 - shared, cells.groups)
     order = np.argsort(keys, kind="stable")
@@ -52,11 +56,16 @@ def _blocks(cells: Cells, analysis: Analysis) -> list[Cells]:
     return [block for block in blocks if len(block.seen().factors.columns)]
 
 
-def _fitted_deviance(seen: Cells, analysis: Analysis) -> float:
+def _fitted_deviance(seen: Cells, study: Study, analysis: Analysis) -> float:
+    """`study` may condition on more of a table's columns than the analysis did."""
     shares = seen.frequencies.copy()
     for at in np.unique(seen.tables) if analysis.task.fitted else ():
-        fitted = analysis.task.fitted[analysis.study.tables[at].name].ravel()
-        shares[seen.tables == at] = fitted[seen.places[seen.tables == at]]
+        table, stated = study.tables[at], analysis.study.tables[at]
+        fitted = analysis.task.fitted[table.name]
+        if table.given != stated.given:
+            order = [stated.variables.index(name) for name in table.variables]
+            fitted = replace(table, values=np.nan_to_num(fitted).transpose(order)).frequencies()
+        shares[seen.tables == at] = fitted.ravel()[seen.places[seen.tables == at]]
     return seen.deviance(shares)
 
 
@@ -101,16 +110,13 @@ def _conditional_point(
     return freedom, attempt(freedom)[1]
 
 
-def _project(analysis: Analysis, query: Quantity, risk: float, search: Search) -> list[float]:
-    task = replace(
-        analysis.stated, query=query, loose=True, theta_risk=risk / 2, give=analysis.task.give
-    )
-    formulated = analysis.compact.build(task)
+def _project(analysis: Analysis, task: Task, risk: float, search: Search) -> list[float]:
+    query, formulated = task.query, analysis.compact.build(replace(task, theta_risk=risk / 2))
     program = formulated.program
     risk /= 1 + formulated.boxed
-    blocks = _blocks(Cells.of(formulated.samples, analysis.study.tables), analysis)
+    blocks = _blocks(Cells.of(formulated.samples, task.study.tables), task.study)
     seen = [block.seen() for block in blocks]
-    misfits = [_fitted_deviance(each, analysis) for each in seen]
+    misfits = [_fitted_deviance(each, task.study, analysis) for each in seen]
     # A region that barely reaches the model would give a tiny interval, so it keeps some room.
     regions = [
         _region(
@@ -176,11 +182,13 @@ def confidence_interval(
             )
     search = Search()
     analysis.settle(search)
-    # A misfit can leave no compatible table in the region. A larger region is still valid.
-    for shrink in (1.0, 1e-2, 1e-4):
-        try:
-            lower, upper = _project(analysis, query, (1 - confidence) * shrink, search)
-        except Infeasible:
-            continue
-        return min(lower, estimate[0]), max(upper, estimate[1])
-    return query_range(query, analysis.study)
+    tasks = conditioned(replace(analysis.stated, query=query, loose=True, give=analysis.task.give))
+    lower, upper = query_range(query, analysis.study)
+    for task in tasks:
+        # A misfit can leave no compatible table in the region. A larger region is still valid.
+        for shrink in (1.0, 1e-2, 1e-4):
+            with suppress(Infeasible):
+                found = _project(analysis, task, (1 - confidence) * shrink / len(tasks), search)
+                lower, upper = max(lower, found[0]), min(upper, found[1])
+                break
+    return min(lower, estimate[0]), max(upper, estimate[1])

@@ -7,7 +7,6 @@ import numpy as np
 
 from pocbounds.core.quantities import Quantity
 from pocbounds.errors import InputError
-from pocbounds.formulations.constraint_set import ConstraintSet
 from pocbounds.formulations.task import Formulated
 from pocbounds.inference.analysis import Analysis
 from pocbounds.inference.ends import Ends, query_range, solve
@@ -24,7 +23,7 @@ def _structure(analysis: Analysis, query: Quantity) -> object | None:
         study.graph is not None
         or not study.tables
         or any(table.given or table.incomplete or table.rounded for table in study.tables)
-        or any(type(each).extend is not ConstraintSet.extend for each in constraints)
+        or any(each.is_raw() for each in constraints)
     ):
         return None
     return (
@@ -74,4 +73,4 @@ class SharedModels:
         lower[: len(values)] = upper[: len(values)] = values / totals.repeat(widths)
         program = replace(model.program, row_lower=lower, row_upper=upper)
         known = query_range(query, analysis.study)
-        return solve(model, query, replace(search, highs=highs), known, program)
+        return solve(model, query, replace(search, highs=highs, confirm=False), known, program)
