@@ -99,11 +99,5 @@ def maximise_locally(program: Program, terms: LogSum, start: Floats, search: Sea
         excess = program.product_excess(point)
         return _newton(model, terms, np.r_[point, (-excess).clip(0), excess.clip(0)], steps=2)
 
-    # A relaxation leaves the first factors loose. Each starts at what its largest product implies.
-    result, first, second = program.products[np.argsort(start[program.products[:, 2]])].T
-    usable = (start[second] > 1e-9) & ~np.isin(first, terms.columns)
-    start = start.copy()
-    start[first[usable]] = start[result[usable]] / start[second[usable]]
-    start = start.clip(program.lower, program.upper)
     flat = program.minimising(np.zeros(program.width))
     return descend(flat, start, lambda point: -terms(point), step, search, precision=1e-11)
