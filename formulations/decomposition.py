@@ -35,10 +35,15 @@ def decomposed(statement: Independence, space: Space) -> list[Independence]:
             trees.append([])
         tree_of.append(len(trees) - 1 if clique.parent is None else tree_of[clique.parent])
         trees[tree_of[-1]].append(set(clique.members))
+    # A flag that looks at B is not independent of it.
+    allowed = (
+        left | (shared - (_primitives(statement.right, space) or set())) | space.flag_inputs.keys()
+    )
+    harmless = {flag for flag, inputs in space.flag_inputs.items() if inputs <= allowed}
     groups = []
     for cliques in trees:
         members = set().union(*cliques)
-        pure = all(each in left or worlds.keys[each][0] in worlds.flags for each in members)
+        pure = members <= left | harmless
         groups += cliques if pure else [members & left]
     return [
         Independence(map(worlds.variable, sorted(group)), statement.right, statement.given)

@@ -19,6 +19,7 @@ class Space:
     def __init__(self, worlds: Worlds) -> None:
         self.worlds, self.symbols = worlds, Symbols(worlds)
         self._flags: dict[Event, Event] = {}
+        self.flag_inputs: dict[int, set[int]] = {}
         self.chains = False
 
     def cells(self, variables: Sequence[Variable]) -> int:
@@ -106,10 +107,12 @@ class Space:
     def _flag(self, event: Event) -> Event:
         if event not in self._flags:
             pieces = self.worlds.pieces(event.variables())
-            parts = {self.part_of(each) for piece in pieces for each in (*piece.fixed, *piece.free)}
+            inputs = {each for piece in pieces for each in (*piece.fixed, *piece.free)}
+            parts = set(map(self.part_of, inputs))
             if len(parts) != 1:
                 return event
             flag = self._new_flag(parts.pop()).equals(1)
+            self.flag_inputs[self.touch(flag.left)] = inputs
             for piece, holds in self._where((flag & ~event) | (~flag & event)):
                 self.symbols.impossible.append(self._symbols(piece)[holds])
             self._flags[event] = flag

@@ -14,6 +14,7 @@ from pocbounds.formulations.known import Known, complete_part
 from pocbounds.formulations.space import Space
 from pocbounds.formulations.symbols import ONE, constants
 from pocbounds.formulations.task import Sample, Task
+from pocbounds.formulations.writer import Section
 from pocbounds.solvers.matrix import Floats, Integers, Matrix
 
 
@@ -41,12 +42,10 @@ def _arms(table: Evidence, task: Task) -> Iterator[_Arm]:
 
 
 class TableRows:
-    """Collects forms that are zero, forms that are non-negative, and likelihoods."""
+    """Adds forms to a section, and collects what else the tables give."""
 
-    def __init__(self, task: Task, space: Space, known: Known) -> None:
-        self.task, self.space, self.known = task, space, known
-        self.zero: list[tuple[str, Matrix]] = []
-        self.positive: list[tuple[str, Matrix]] = []
+    def __init__(self, task: Task, space: Space, known: Known, section: Section) -> None:
+        self.task, self.space, self.known, self.section = task, space, known, section
         self.remainders: list[Matrix] = []
         self.groups: list[Matrix] = []
         self.samples: list[Sample] = []
@@ -88,14 +87,14 @@ class TableRows:
             if len(cells) < forms.height:
                 forms = forms.take(cells)
             if lower is upper and not table.given:
-                self.zero.append((table.name, forms + constants(-lower[cells])))
+                self.section.zero.append(forms + constants(-lower[cells]))
                 continue
             totals = groups.take(group_of[cells])
             if lower is upper:
-                self.zero.append((table.name, forms - totals.scaled(lower[cells])))
+                self.section.zero.append(forms - totals.scaled(lower[cells]))
             else:
-                self.positive.append((table.name, forms - totals.scaled(lower[cells].clip(0))))
-                self.positive.append((table.name, totals.scaled(upper[cells]) - forms))
+                self.section.positive.append(forms - totals.scaled(lower[cells].clip(0)))
+                self.section.positive.append(totals.scaled(upper[cells]) - forms)
 
     def _limits(self, table: Evidence) -> tuple[Floats, Floats]:
         if not table.sample:

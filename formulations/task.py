@@ -1,7 +1,7 @@
 """What a formulation is asked to build, and what it hands back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from pocbounds.core.evidence import Evidence
 from pocbounds.core.quantities import Quantity
 from pocbounds.core.study import Study
 from pocbounds.formulations.constraint_set import ConstraintSet
+from pocbounds.formulations.fractions import Quotient
 from pocbounds.formulations.layout import Layout
 from pocbounds.solvers.matrix import Floats, Integers, Matrix
 from pocbounds.solvers.program import Program
@@ -68,16 +69,9 @@ class Sample:
     scales: Floats
     divisors: Integers
 
-
-@dataclass(frozen=True)
-class Quotient:
-    """A conditional probability with its own column. `asserted` ones have a possible condition."""
-
-    condition: Event
-    value: int
-    numerator: int
-    denominator: int
-    asserted: bool
+    def renumbered(self, column_of: Integers) -> "Sample":
+        divisors = np.where(self.divisors < 0, -1, column_of[self.divisors])
+        return replace(self, factors=self.factors.renumbered(column_of), divisors=divisors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +79,7 @@ class Formulated:
     """A Pyomo model, and what its columns and rows mean.
 
     The query is `constant + numerator @ x`, or `numerator @ x / denominator @ x`. The first rows
-    are those of the tables; `rows` says, in order, which table or constraint set has how many.
+    are the cells of the exact tables, in order.
     `groups` are the columns of reported groups whose probability is not known to be positive, and
     `conditions` those of the events that assumptions or the query are conditional on. `exact` is
     false where a feasible point need not come from a model of the diagram.
@@ -97,11 +91,10 @@ class Formulated:
     numerator: Matrix
     denominator: Matrix | None
     constant: float
-    rows: list[tuple[str, int]]
     samples: list[Sample]
     atoms: dict[int, NamedAtom]
     groups: Integers
-    conditions: dict[Event, int]
+    conditions: Mapping[Event, int]
     quotients: list[Quotient]
     exact: bool
     boxed: bool

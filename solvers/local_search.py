@@ -8,7 +8,7 @@ import numpy as np
 from pocbounds.solvers.matrix import Floats, Matrix
 from pocbounds.solvers.program import Program
 from pocbounds.solvers.reductions import tangent_planes
-from pocbounds.solvers.search import End, Search
+from pocbounds.solvers.search import TOLERANCE, End, Search
 
 _EXACT = 2e-9
 _STEPS = 60
@@ -102,4 +102,7 @@ def local_minimum(program: Program, start: Floats, search: Search, radius: float
         return float(program.cost @ point)
 
     point = descend(program, start, cost, step, search, search.gap / 100, radius)
-    return End(value=cost(point), point=point) if program.violation(point) <= 5 * _EXACT else End()
+    violation = program.violation(point)
+    if violation <= 5 * _EXACT:
+        return End(value=cost(point), point=point)
+    return End(near_miss=violation <= TOLERANCE)

@@ -101,8 +101,8 @@ def _handed_over(program: Program, end: End, solver: Solver, search: Search) -> 
 class Nonconvex:
     """Minimises several costs over one nonconvex program, which is tightened once, if need be."""
 
-    def __init__(self, program: Program) -> None:
-        self.program, self._tightened = program, False
+    def __init__(self, program: Program, repaired: bool) -> None:
+        self.program, self._repaired, self._tightened = program, repaired, False
 
     def _tighten(self, search: Search) -> Program:
         if not self._tightened:
@@ -126,6 +126,8 @@ class Nonconvex:
             end = end.improved(
                 _relaxed_then_local(self._tighten(search).minimising(cost), search, 0)
             )
+        if end.point is None and end.near_miss and not self._repaired:
+            raise Unsolved("the constraints hold only nearly")
         program = self.program.minimising(cost)
         if solver.reach is Reach.GLOBAL and (end.point is None or len(program.products) > _FEW):
             end = _restarted(program, end, search.share(0.3))

@@ -21,11 +21,15 @@ def violation(program: Program, search: Search) -> End:
 
 
 def _minimise_each(
-    program: Program, costs: Sequence[Floats], search: Search, known: Sequence[float]
+    program: Program,
+    costs: Sequence[Floats],
+    search: Search,
+    known: Sequence[float],
+    retry: bool = False,
 ) -> list[End]:
     if program.linear:
         return [minimise_linear(program.minimising(cost), search) for cost in costs]
-    nonconvex, ends = Nonconvex(program), []
+    nonconvex, ends = Nonconvex(program, retry), []
     for done, (cost, bound) in enumerate(zip(costs, known, strict=False)):
         ends.append(nonconvex.minimise(cost, search.share(1 / (len(costs) - done)), GRACE, bound))
         search.report(f"end {done + 1} of {len(costs)} is within {ends[-1].gap:.2g}")
@@ -44,7 +48,9 @@ def _minimise_part(
     least = violation(program, search)
     for margin in (1e-9, 1e-7):
         try:
-            return _minimise_each(repaired(program, least, margin), costs, search, known)
+            return _minimise_each(
+                repaired(program, least, margin), costs, search, known, retry=True
+            )
         except Unsolved as error:
             failure = error
     if search.remaining <= 0:

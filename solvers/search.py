@@ -34,6 +34,8 @@ class End:
     bound: float = -np.inf
     value: float = np.inf
     point: Floats | None = None
+    # A search ended just outside the constraints, as it does where typed digits disagree.
+    near_miss: bool = False
 
     @property
     def gap(self) -> float:
@@ -41,10 +43,9 @@ class End:
 
     def improved(self, other: "End") -> "End":
         best = other if other.value < self.value else self
-        return End(max(self.bound, other.bound), best.value, best.point)
-
-    def scaled(self, factor: float) -> "End":
-        return End(self.bound * factor, self.value * factor, self.point)
+        return End(
+            max(self.bound, other.bound), best.value, best.point, self.near_miss or other.near_miss
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -163,3 +163,11 @@ def test_check_finds_an_equality_that_no_instrumental_inequality_shows():
         report.refuted and not report.violations and "violated by 0.1" in report.conflict.inequality
     )
     assert not problem(survey, graph="X -> M -> Y; X -> Y").check().refuted
+
+
+def test_typed_digits_do_not_keep_an_identified_effect_from_being_sharp():
+    graph = "W -> R; R -> X; X -> Y; W <-> X; W <-> Y"
+    model = simulate.random_model(graph, seed=1)
+    typed = pb.Table(model.distribution(list("WRXY")).round(7), probability="p")
+    result = problem(typed, graph=graph).bound("ATE")
+    assert result.sharp and pair(result) == near(*[model.value("ATE")] * 2, within=1e-4)

@@ -199,3 +199,10 @@ def test_the_attaining_distribution_has_the_tables_and_the_value(end):
     margin = units.groupby(["A", "C", "Y[X=1]"]).probability.sum()
     stated = draw.model.array(["A", "C", "Y"], do=["X"])[1]
     assert [stated[cell] for cell in margin.index] == pytest.approx(list(margin), abs=1e-8)
+
+
+def test_a_flag_that_depends_on_the_treatment_is_not_made_independent_of_it():
+    model = simulate.random_model("X -> Y", {"X": 4, "Y": 5}, seed=0)
+    query = "P((Y[X=0]=0 or X=1), (Y[X=1]>0 or X=2), Y[X=2]>=Y, Y[X=3]>0)"
+    drawn = problem(model.table(["X", "Y"]), backdoor=[])
+    assert pair(drawn.bound(query)) == near(*pair(drawn.bound(query, formulation="dense")))

@@ -8,9 +8,9 @@ import numpy as np
 
 from pocbounds.core.quantities import Quantity
 from pocbounds.core.study import Study
-from pocbounds.formulations.builder import ImpossibleCondition
 from pocbounds.formulations.constraint_set import ConstraintSet
 from pocbounds.formulations.formulation import Formulation, JunctionTree
+from pocbounds.formulations.fractions import ImpossibleCondition
 from pocbounds.formulations.task import Formulated, Task
 from pocbounds.inference.ends import Ends, query_range, require_possible, solve
 from pocbounds.inference.fitting import Misfit, tested_fit

@@ -6,7 +6,7 @@ import numpy as np
 
 from pocbounds.core.quantities import Mean, Quantity
 from pocbounds.core.study import Study
-from pocbounds.formulations.builder import ImpossibleCondition
+from pocbounds.formulations.fractions import ImpossibleCondition
 from pocbounds.formulations.task import Formulated
 from pocbounds.solvers.likelihood import with_common_floor
 from pocbounds.solvers.matrix import Integers, Matrix
@@ -61,7 +61,7 @@ def _with_ratio_bounds(formulated: Formulated, search: Search) -> Program:
     """A product leaves its ratio free where the condition vanishes; the ratio's range does not."""
     program = formulated.program
     lower, upper = program.lower.copy(), program.upper.copy()
-    for each in (each for each in formulated.quotients if each.asserted):
+    for each in formulated.quotients:
         own = (lower[each.value], -upper[each.value])
         top, bottom = program.unit(each.numerator), program.unit(each.denominator)
         low, high = minimise_ratio(relaxation(program), top, bottom, search.helper(), own)
@@ -104,7 +104,7 @@ def solve(
         ends = _minimise(formulated, program, search, known)
     except ZeroDenominator:
         raise ImpossibleCondition(" or ".join({str(t.given): 0 for _, t in query.terms})) from None
-    conditions = [each.denominator for each in formulated.quotients if each.asserted]
+    conditions = [each.denominator for each in formulated.quotients]
     if any(end.point is not None and (end.point[conditions] < 1e-7).any() for end in ends):
         possible = program.with_rows(Matrix.picking(conditions), _POSSIBLE, np.inf, soft=True)
         try:

@@ -10,8 +10,8 @@ from typing import Any
 from pocbounds.answer import as_result, checked_number, new_search
 from pocbounds.core.quantities import Quantity
 from pocbounds.errors import PocboundsError
-from pocbounds.formulations.builder import ImpossibleCondition
 from pocbounds.formulations.formulation import Formulation
+from pocbounds.formulations.fractions import ImpossibleCondition
 from pocbounds.inference.analysis import Analysis
 from pocbounds.result import Pair, Result, confidence_title, interval_text
 from pocbounds.solvers import Solver
