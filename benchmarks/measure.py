@@ -36,7 +36,7 @@ def fresh_pyomo(problem: pb.Problem, query: str, formulation: str) -> tuple[floa
     """The baseline: a new Pyomo model, solved both ways through Pyomo's own HiGHS interface."""
     from pyomo.environ import SolverFactory, maximize, value
 
-    model, solver = problem.model(query, formulation=formulation), SolverFactory("highs")
+    model, solver = problem.model(query, formulation=formulation), SolverFactory("appsi_highs")
     solver.solve(model)
     lower = value(model.objective)
     model.objective.sense = maximize

@@ -30,7 +30,7 @@ Pair = tuple[float, float]
 def interval_text(pair: Pair) -> str:
     """Rounded outward, so that the printed interval is never the narrower one."""
     size = max(map(abs, pair))
-    digits = 4 if size >= 0.01 or size == 0 else min(2 - math.floor(math.log10(size)), 12)
+    digits = 4 if size >= 0.01 or size < 1e-8 else min(2 - math.floor(math.log10(size)), 12)
     # The last digits of a solver are noise, and would push a round number to its neighbour.
     lower = math.floor(round(pair[0] * 10**digits, 3)) / 10**digits
     upper = math.ceil(round(pair[1] * 10**digits, 3)) / 10**digits

@@ -11,7 +11,6 @@ from pocbounds.solvers.reductions import tangent_planes
 from pocbounds.solvers.search import TOLERANCE, End, Search
 
 _EXACT = 2e-9
-_STEPS = 60
 
 
 def linearised(program: Program, point: Floats, radius: float, penalty: float) -> Program:
@@ -46,6 +45,7 @@ def descend(
     search: Search,
     precision: float,
     radius: float = 0.25,
+    steps: int = 60,
 ) -> Floats:
     """Lowers the cost plus a penalty on the products' error, until neither improves."""
     penalty, widest = 10.0, 0.5
@@ -58,7 +58,7 @@ def descend(
 
     # A start that breaks the linear rows has no merit to compare with.
     trusted = program.without_products().violation(point) <= _EXACT
-    for _ in range(_STEPS):
+    for _ in range(steps):
         found = step(point, linearised(program, point, radius, penalty))
         if found is None and not trusted and radius < 1:
             radius *= 10
@@ -102,6 +102,10 @@ def local_minimum(program: Program, start: Floats, search: Search, radius: float
         return float(program.cost @ point)
 
     point = descend(program, start, cost, step, search, search.gap / 100, radius)
+    if program.violation(point) > 5 * _EXACT and search.remaining > 0:
+        # The steps ran out. Settle for the nearest feasible point, whatever its cost.
+        flat = program.minimising(np.zeros(program.width))
+        point = descend(flat, point, lambda _: 0.0, step, search, _EXACT, 1e-4, steps=8)
     violation = program.violation(point)
     if violation <= 5 * _EXACT:
         return End(value=cost(point), point=point)

@@ -99,10 +99,13 @@ def _handed_over(program: Program, end: End, solver: Solver, search: Search) -> 
 
 
 class Nonconvex:
-    """Minimises several costs over one nonconvex program, which is tightened once, if need be."""
+    """Minimises several costs over one nonconvex program, which is tightened once, if need be.
 
-    def __init__(self, program: Program, repaired: bool) -> None:
-        self.program, self._repaired, self._tightened = program, repaired, False
+    Until it is known to be `feasible`, a near miss suggests that its rows need widening.
+    """
+
+    def __init__(self, program: Program, feasible: bool) -> None:
+        self.program, self._feasible, self._tightened = program, feasible, False
 
     def _tighten(self, search: Search) -> Program:
         if not self._tightened:
@@ -126,7 +129,8 @@ class Nonconvex:
             end = end.improved(
                 _relaxed_then_local(self._tighten(search).minimising(cost), search, 0)
             )
-        if end.point is None and end.near_miss and not self._repaired:
+        self._feasible |= end.point is not None
+        if end.near_miss and not self._feasible:
             raise Unsolved("the constraints hold only nearly")
         program = self.program.minimising(cost)
         if solver.reach is Reach.GLOBAL and (end.point is None or len(program.products) > _FEW):

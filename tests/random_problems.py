@@ -100,3 +100,35 @@ def complete(seed, nodes=None):
         designs = [(["X", "Y", *others[:-1]], [], []), (["Y", others[-1]], ["X"], [])]
     queries = ["ATE", "PNS", "PN"]
     return _draw(graph, dict.fromkeys(names, 2), seed, designs, pb.Diagram(graph=graph), queries)
+
+
+def random_event(random, variables, depth):
+    """`variables` pairs the text of each with its number of levels."""
+    if depth == 0 or random.random() < 0.2:
+        (left, size), (right, _) = (variables[at] for at in random.integers(len(variables), size=2))
+        other = right if random.random() < 0.25 and right != left else random.integers(size)
+        return f"{left} {random.choice(['=', '!=', '<=', '>='])} {other}"
+    parts = [random_event(random, variables, depth - 1) for _ in range(random.integers(2, 4))]
+    joined = random.choice([", ", " or "]).join(parts)
+    return f"{'not ' * (random.random() < 0.2)}({joined})"
+
+
+def wild_queries(seed):
+    """Long, nested events that mix actual and potential outcomes, under each kind of diagram."""
+    random = np.random.default_rng(seed)
+    sizes = {"X": 4, "Y": 5, "Z": 2} if seed % 4 < 3 else {"X": 2, "Y": 2, "Z": 2, "W": 2}
+    graph, diagram = [
+        ("Z -> X; Z -> Y; X -> Y; X <-> Y", pb.Diagram(non_descendants=["Z"])),
+        ("Z -> X; Z -> Y; X -> Y", pb.Diagram(backdoor=["Z"])),
+        ("Z -> X; X -> Y; X <-> Y", pb.Diagram(graph="Z -> X; X -> Y; X <-> Y")),
+        (
+            "Z -> {X W Y}; X -> {W Y}; W -> Y",
+            pb.Diagram(backdoor=["Z"], unconfounded_mediators=["W"]),
+        ),
+    ][seed % 4]
+    variables = [*sizes.items(), *[(f"Y[X={arm}]", sizes["Y"]) for arm in range(sizes["X"])] * 3]
+    if "W" in sizes:
+        variables += [("W[X=0]", 2), ("W[X=1]", 2), ("Y[X=1, W=W[X=0]]", 2), ("Y[W=1]", 2)]
+    event, condition = random_event(random, variables, 2), random_event(random, variables[:4], 0)
+    queries = [f"P({event})", f"P({event} | {condition} or Z=1)"]
+    return _draw(graph, sizes, seed, [(list(sizes), [], [])], diagram, queries)

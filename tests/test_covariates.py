@@ -206,3 +206,12 @@ def test_a_flag_that_depends_on_the_treatment_is_not_made_independent_of_it():
     query = "P((Y[X=0]=0 or X=1), (Y[X=1]>0 or X=2), Y[X=2]>=Y, Y[X=3]>0)"
     drawn = problem(model.table(["X", "Y"]), backdoor=[])
     assert pair(drawn.bound(query)) == near(*pair(drawn.bound(query, formulation="dense")))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_event_agrees_with_the_whole_table(seed):
+    draw = random_problems.wild_queries(seed)
+    drawn, query = draw.problem(), draw.queries[seed // 4]
+    result = drawn.bound(query)
+    assert holds(result, draw.truth(query))
+    assert pair(drawn.bound(query, formulation="dense")) == near(*pair(result), within=3e-5)
