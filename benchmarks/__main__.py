@@ -1,7 +1,8 @@
 """Runs every benchmark, and prints the tables of docs/performance.md."""
 
-from benchmarks import covariates, coverage, derivation, diagrams, mediators, peer, scaling
+import subprocess
+import sys
 
-if __name__ == "__main__":
-    for benchmark in (covariates, mediators, diagrams, peer, scaling, derivation, coverage):
-        benchmark.main()
+# Each has its own process, so that none pays for the memory that another has used.
+for name in ("covariates", "mediators", "diagrams", "peer", "scaling", "derivation", "coverage"):
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

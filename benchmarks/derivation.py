@@ -1,13 +1,12 @@
 """How derivations grow, what pruning saves, and formulas against programs on many tables."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 import pocbounds as pb
+from benchmarks.measure import timed
 from pocbounds.core.assembly import assemble
 from pocbounds.core.events import Variable
 from pocbounds.core.graph import CausalGraph
@@ -35,20 +34,10 @@ def instruments(count: int) -> str:
     return "; ".join(["X -> Y; X <-> Y", *(f"Z{k} -> X" for k in range(count))])
 
 
-def timed(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    """The median time in seconds, and the result."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = job()
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), result
-
-
 def derivation(graph: str, sizes: dict[str, int], prune: bool = True) -> tuple[float, Derivation]:
     levels = {name: list(range(sizes.get(name, 2))) for name in CausalGraph.read(graph).nodes}
     study = assemble(treatment="X", outcome="Y", diagram=pb.Diagram(graph=graph), levels=levels)
-    return timed(lambda: derive(study, ATE, prune=prune))
+    return timed(lambda: derive(study, ATE, prune=prune), 3)
 
 
 def terms(result: Derivation) -> int:
@@ -83,7 +72,7 @@ def instrument_tables(count: int) -> np.ndarray:
 def formulas_against_programs() -> list[str]:
     tables = instrument_tables(DISTRIBUTIONS)
     formulas = derivation(INSTRUMENT, {})[1]
-    together, ends = timed(lambda: formulas.evaluate(tables))
+    together, ends = timed(lambda: formulas.evaluate(tables), 3)
     cells = pd.DataFrame(list(np.ndindex(2, 2, 2)), columns=["Z", "X", "Y"])
     data = [pb.Table(cells.assign(p=table.ravel()), probability="p") for table in tables[:SOLVED]]
     diagram = pb.Diagram(graph=INSTRUMENT)
@@ -93,7 +82,7 @@ def formulas_against_programs() -> list[str]:
         return result.lower, result.upper
 
     solve(data[0])
-    sampled, solved = timed(lambda: [solve(table) for table in data], repeats=1)
+    sampled, solved = timed(lambda: [solve(table) for table in data])
     apart = sampled * DISTRIBUTIONS / SOLVED
     difference = np.abs(np.transpose(ends)[:SOLVED] - solved).max()
     return [

@@ -50,7 +50,7 @@ def require_same(result: Any, interval: Sequence[float], within: float = 1e-6) -
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
 
 def versus(label: str, ours: float, baseline: float, target: float | None) -> tuple[str, ...]:

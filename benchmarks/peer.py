@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -77,8 +78,10 @@ class Case:
         if self.frame is not None:
             problem.load_data(self.frame)
         problem.add_prob_constraints()
-        lower, upper, *_ = problem.write_program().run_scip(verbose=False, maxtime=LIMIT, theta=0)
-        return lower["dual"], upper["dual"], lower["end"] == upper["end"] == 1
+        lower, upper, *_ = problem.write_program().run_scip(verbose=False, maxtime=LIMIT)
+        # By default it also stops once the interval is narrower than 0.01.
+        solved = lower["end"] == upper["end"] == 1 or upper["dual"] - lower["dual"] < 0.01
+        return lower["dual"], upper["dual"], solved
 
 
 def _frame(names: str, values: Any) -> pd.DataFrame:
@@ -123,9 +126,13 @@ def cases() -> Iterator[Case]:
 
 
 def _until_solved(seconds: float) -> None:
-    end = time.monotonic() + seconds
-    for process in multiprocessing.active_children():
-        process.join(max(end - time.monotonic(), 0))
+    """Waits for the solvers, but lets autobounds look at their logs ten times a second."""
+    while True:
+        end, running = time.monotonic() + 0.1, multiprocessing.active_children()
+        for process in running:
+            process.join(max(end - time.monotonic(), 0))
+        if not running or len(list(Path().glob("*.log2n"))) >= 2:
+            return
 
 
 def _quietly(work: Callable[[], Any]) -> Any:
@@ -159,7 +166,7 @@ def rows() -> Iterator[tuple[str, ...]]:
         baseline, (lower, upper, solved) = timed(lambda case=case: _quietly(case.theirs))
         assert result.sharp
         if solved:
-            require_same(result, (lower, upper), within=1e-3)
+            require_same(result, (lower, upper), within=0.01)
             if baseline < 2:
                 baseline, _ = timed(lambda case=case: _quietly(case.theirs), 5)
             yield versus(case.label, seconds, baseline, 2)
