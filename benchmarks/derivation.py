@@ -1,12 +1,10 @@
 """How derivations grow, what pruning saves, and formulas against programs on many tables."""
 
-from collections.abc import Iterable, Sequence
-
 import numpy as np
 import pandas as pd
 
 import pocbounds as pb
-from benchmarks.measure import timed
+from benchmarks.measure import print_table, timed
 from pocbounds.core.assembly import assemble
 from pocbounds.core.events import Variable
 from pocbounds.core.graph import CausalGraph
@@ -44,12 +42,6 @@ def terms(result: Derivation) -> int:
     """How many values the maxima compare."""
     parts = nodes(result.lower_formula, result.upper_formula)
     return sum(len(part.parts()) for part in parts if isinstance(part, Maximum))
-
-
-def show(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
 
 
 def growth(name: str, graph: str, sizes: dict[str, int]) -> list[str]:
@@ -96,19 +88,19 @@ def formulas_against_programs() -> list[str]:
 def main() -> None:
     columns = ["ms", "Terms", "ms, not pruned", "Terms, not pruned"]
     shapes = [(2, 2, 2), (3, 3, 3), (4, 4, 4), (6, 6, 3), (10, 6, 3), (16, 2, 2)]
-    show(
+    print_table(
         "Deriving the bounds on a risk difference, by levels",
         ["Levels of Z, X, Y", *columns],
         (growth(str(s)[1:-1], INSTRUMENT, dict(zip("ZXY", s, strict=True))) for s in shapes),
     )
     counts = {covariates: (1, 2, 4, 8), mediators: (1, 2, 3, 4), instruments: (2, 3, 4, 5)}
-    show(
+    print_table(
         "By binary variables",
         ["Diagram", *columns],
         (growth(f"{make.__name__}: {n}", make(n), {}) for make in counts for n in counts[make]),
     )
     print("\nA star marks a formula that a limit on size made shorter.")
-    show(
+    print_table(
         f"The ATE under a binary instrument, for {DISTRIBUTIONS:,} distributions",
         ["One call, ms", f"Programs, s (scaled up from {SOLVED})", "Ratio", "Largest difference"],
         [formulas_against_programs()],

@@ -26,6 +26,10 @@ def checked_number(value: object, name: str, above: float, below: float, example
     return float(value)
 
 
+def check_confidence(confidence: float) -> None:
+    checked_number(confidence, "The confidence", 0, 1 - 1e-9, "between 0 and 1, such as 0.95")
+
+
 def new_search(solver: str | Solver | None, time_limit: float | None, gap: float | None) -> Search:
     deadline = math.inf
     if time_limit is not None:

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pocbounds.answer import as_result, checked_number, new_search
+from pocbounds.answer import as_result, check_confidence, new_search
 from pocbounds.core.assembly import assemble
 from pocbounds.core.diagram import Diagram
 from pocbounds.core.mentions import names_in, words_in
@@ -191,7 +191,7 @@ class Problem:
         A nonconvex search stops when each end is within `gap`, or after `time_limit` seconds
         (a minute by default), and then gives valid bounds that may not be sharp.
         """
-        checked_number(confidence, "The confidence", 0, 1 - 1e-9, "between 0 and 1, such as 0.95")
+        check_confidence(confidence)
         search = new_search(solver, time_limit, gap)
         analysis, resolved = self.prepare(query, formulation)
         with status_line(f"Bounding {query!s:.40}") as report, explained(analysis):

@@ -15,15 +15,16 @@ from pocbounds.solvers.search import GRACE, TOLERANCE, End, Search
 
 # Tightened bounds keep this much room, so that solvers' tolerances cannot cut off a feasible point.
 _ROOM = 1e-9
+_ROUNDS = 2
 _RESTARTS = 3
 # With no more products than this, the global solver is quicker than restarts.
 _FEW = 100
 
 
-def tightened(program: Program, search: Search, rounds: int = 2) -> Program:
+def tightened(program: Program, search: Search) -> Program:
     """The program with each factor's bounds drawn in to what the relaxation allows."""
     factors = np.unique(program.products[:, 1:])
-    for _ in range(rounds):
+    for _ in range(_ROUNDS):
         relaxed = relaxation(program)
         lower, upper = relaxed.lower.copy(), relaxed.upper.copy()
         for bounds, sign in ((lower, 1.0), (upper, -1.0)):
@@ -112,7 +113,7 @@ class Nonconvex:
             self.program, self._tightened = tightened(self.program, search.share(0.4)), True
         return self.program
 
-    def minimise(self, cost: np.ndarray, search: Search, grace: float, known: float) -> End:
+    def minimise(self, cost: np.ndarray, search: Search, known: float) -> End:
         """`known` is a lower bound on the cost from elsewhere."""
         solver = search.solver or Scip()
         if solver.reach is Reach.LINEAR:
@@ -121,10 +122,10 @@ class Nonconvex:
                     f"The solver '{solver.name}' solves only linear programs, and this one is "
                     "nonconvex. Leave the solver out, or choose 'scip' (pip install pyscipopt)."
                 )
-            return minimise_linear(relaxation(self.program).minimising(cost), search, grace)
+            return minimise_linear(relaxation(self.program).minimising(cost), search, GRACE)
 
         search.used[search.highs.name] = None
-        end = End(known).improved(_relaxed_then_local(self.program.minimising(cost), search, grace))
+        end = End(known).improved(_relaxed_then_local(self.program.minimising(cost), search, GRACE))
         if end.gap > search.gap and search.remaining > 0 and not self._tightened:
             end = end.improved(
                 _relaxed_then_local(self._tighten(search).minimising(cost), search, 0)

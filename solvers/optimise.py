@@ -10,7 +10,7 @@ from pocbounds.solvers.linear import Unsolved, least_violation, minimise_linear,
 from pocbounds.solvers.matrix import Floats
 from pocbounds.solvers.nonconvex import Nonconvex, least_nonconvex_violation
 from pocbounds.solvers.program import Program
-from pocbounds.solvers.search import GRACE, End, Infeasible, Search
+from pocbounds.solvers.search import End, Infeasible, Search
 from pocbounds.solvers.splitting import split
 
 _UNKNOWN = (-np.inf, -np.inf)
@@ -31,7 +31,7 @@ def _minimise_each(
         return [minimise_linear(program.minimising(cost), search) for cost in costs]
     nonconvex, ends = Nonconvex(program, retry), []
     for done, (cost, bound) in enumerate(zip(costs, known, strict=False)):
-        ends.append(nonconvex.minimise(cost, search.share(1 / (len(costs) - done)), GRACE, bound))
+        ends.append(nonconvex.minimise(cost, search.share(1 / (len(costs) - done)), bound))
         search.report(f"end {done + 1} of {len(costs)} is within {ends[-1].gap:.2g}")
     return ends
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocbounds.core.columns import Column, Reader
-from pocbounds.core.definitions import Definition, labels_in, words_in
+from pocbounds.core.definitions import Definition, labels_in
 from pocbounds.core.events import OPERATORS, And, Comparison, Event, Not, Or, Variable, Word
 from pocbounds.core.levels import Level, Levels, as_level, level_key
+from pocbounds.core.mentions import compared_words
 from pocbounds.core.sheet import Floats, Mask
 from pocbounds.errors import InputError, unknown
 
@@ -40,7 +41,7 @@ class Evaluator:
     def names_in(self, event: Event, rank: float = np.inf) -> list[str]:
         """The variables of a condition, with the bare words that are columns here."""
         names = [variable.name for variable in event.variables()]
-        return names + [word for word in words_in(event) if self.behind(word, rank)]
+        return names + [word for word in compared_words(event) if self.behind(word, rank)]
 
     def behind(self, name: str, rank: float = np.inf) -> list[int]:
         """The raw columns behind a name in a condition."""

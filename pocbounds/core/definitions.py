@@ -1,11 +1,12 @@
 """The variables that `[define]` makes from raw columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pocbounds.core.diagram import name_list
-from pocbounds.core.events import And, Comparison, Event, Not, Or, Variable, Word
+from pocbounds.core.events import Event, Not, Variable, Word
 from pocbounds.core.levels import Level, Levels, as_level, level_key
+from pocbounds.core.mentions import compared_words, comparisons
 from pocbounds.core.table import as_condition
 from pocbounds.errors import InputError, TooLargeError
 
@@ -50,31 +51,21 @@ def read_definitions(define: object, declared: Mapping[str, Levels]) -> dict[str
             conditions = (condition, Not(condition))
         labels = tuple(levels[levels.index(label, place)] for label in labels)
         definitions[name] = Definition(name, labels, conditions, levels, rank)
-        used = [*definitions[name].sources(), *(w for each in conditions for w in words_in(each))]
+        used = [
+            *definitions[name].sources(),
+            *(w for each in conditions for w in compared_words(each)),
+        ]
         depths[name] = 1 + max((depths.get(each, 0) for each in used), default=0)
         if depths[name] > MAX_DEPTH:
             raise TooLargeError(f"{place} builds on a chain of more than {MAX_DEPTH} definitions.")
     return definitions
 
 
-def _comparisons(event: Event) -> Iterator[Comparison]:
-    if isinstance(event, Comparison):
-        yield event
-    elif isinstance(event, Not | And | Or):
-        for part in (event.part,) if isinstance(event, Not) else event.parts:
-            yield from _comparisons(part)
-
-
 def labels_in(event: Event) -> set[Level]:
     """The keys of the values, and of the bare words, that a condition compares with."""
-    sides = (each.right for each in _comparisons(event))
+    sides = (each.right for each in comparisons(event))
     return {
         level_key(side.text if isinstance(side, Word) else side)
         for side in sides
         if not isinstance(side, Variable)
     }
-
-
-def words_in(event: Event) -> list[str]:
-    """The bare words of a condition, each of which may be a column or a value."""
-    return [each.right.text for each in _comparisons(event) if isinstance(each.right, Word)]

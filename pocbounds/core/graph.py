@@ -72,6 +72,12 @@ class CausalGraph:
         """The groups of nodes that hidden causes connect. Every node is in exactly one."""
         return self.districts_within(self.nodes)
 
+    @cached_property
+    def unconfounded_roots(self) -> frozenset[str]:
+        """The nodes for which setting a level is the same as conditioning on it."""
+        roots = frozenset(name for name in self.nodes if not self.parents[name])
+        return roots.difference(*self.hidden_causes)
+
     def districts_within(self, names: Iterable[str]) -> tuple[tuple[str, ...], ...]:
         """The districts of the subgraph on `names`."""
         from networkx.utils import UnionFind

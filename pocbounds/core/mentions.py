@@ -6,14 +6,17 @@ from pocbounds.core.events import And, Comparison, Event, Not, Or, Variable, Wor
 from pocbounds.core.quantities import Independence, Probability, Quantity, Relation, Statement
 
 
-def _compared_words(event: Event) -> Iterator[str]:
-    if isinstance(event, And | Or):
-        for part in event.parts:
-            yield from _compared_words(part)
-    elif isinstance(event, Not):
-        yield from _compared_words(event.part)
-    elif isinstance(event, Comparison) and isinstance(event.right, Word):
-        yield event.right.text
+def comparisons(event: Event) -> Iterator[Comparison]:
+    if isinstance(event, Comparison):
+        yield event
+    elif isinstance(event, Not | And | Or):
+        for part in (event.part,) if isinstance(event, Not) else event.parts:
+            yield from comparisons(part)
+
+
+def compared_words(event: Event) -> list[str]:
+    """The bare words that an event compares with, each of which may be a level or a variable."""
+    return [each.right.text for each in comparisons(event) if isinstance(each.right, Word)]
 
 
 def names_in(stated: Quantity | Statement) -> list[str]:
@@ -28,5 +31,5 @@ def words_in(stated: Quantity | Statement) -> list[str]:
         return words
     for _, term in (stated.left - stated.right if isinstance(stated, Relation) else stated).terms:
         event = term.event & term.given if isinstance(term, Probability) else term.given
-        words += _compared_words(event)
+        words += compared_words(event)
     return words

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+# The level of every test that can say that samples contradict the assumptions.
+SIGNIFICANCE = 0.001
+
 
 def normal_quantile(tail: float) -> float:
     return -NormalDist().inv_cdf(tail)
@@ -23,17 +26,19 @@ def chi_square_quantile(tail: float, freedom: float) -> float:
     return freedom * (1 - variance + normal_quantile(tail) * math.sqrt(variance)) ** 3
 
 
-def _upper_limit(count: Floats, total: Floats, deviations: float) -> Floats:
+def chernoff_limit(share: Floats, units: Floats, surprise: float) -> Floats:
+    """The least probability p with units * KL(share, p) <= surprise. Bisection errs low."""
+    low, high = np.zeros_like(share), share
     with np.errstate(divide="ignore", invalid="ignore"):
-        share = np.where(count + 1 < total, (count + 1) / total, 1.0)
-        low, high = share, np.ones_like(share)
         for _ in range(45):
             middle = (low + high) / 2
-            divergence = share * np.log(share / middle)
-            divergence += (1 - share) * np.log((1 - share) / (1 - middle))
-            inside = 2 * total * divergence <= deviations**2
-            low, high = np.where(inside, middle, low), np.where(inside, high, middle)
-    return high
+            divergence = sum(
+                np.where(seen > 0, seen * np.log(seen / true), 0.0)
+                for seen, true in ((share, middle), (1 - share, 1 - middle))
+            )
+            plausible = units * divergence <= surprise
+            low, high = np.where(plausible, low, middle), np.where(plausible, middle, high)
+    return low
 
 
 def binomial_limits(count: Floats, total: Floats, tail: float) -> tuple[Floats, Floats]:
@@ -41,6 +46,9 @@ def binomial_limits(count: Floats, total: Floats, tail: float) -> tuple[Floats, 
 
     They hold at every sample size, by the binomial tail bound of Zubkov and Serov (2013).
     """
-    deviations = normal_quantile(tail)
-    lower = 1 - _upper_limit(total - count, total, deviations)
-    return lower, _upper_limit(count, total, deviations)
+    surprise = normal_quantile(tail) ** 2 / 2
+    lower, rest = (
+        chernoff_limit(np.maximum(each - 1, 0) / np.maximum(total, 1), total, surprise)
+        for each in (count, total - count)
+    )
+    return lower, 1 - rest

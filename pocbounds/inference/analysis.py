@@ -110,8 +110,8 @@ class Analysis:
             search = replace(search, deadline=time.monotonic() + remaining)
         return self._solve(self.formulate(query), query, search)
 
-    def _needs_give(self, formulated: Formulated, query: Quantity, search: Search) -> bool:
-        """Whether the bounds hang on the last digits of a conditional table.
+    def _steadied(self, formulated: Formulated, query: Quantity, search: Search) -> Formulated:
+        """The model, or a lenient one if the bounds hang on a conditional table's last digits.
 
         Tables that disagree ever so slightly within a group of unknown size can be reconciled by
         shrinking the group, which would make the interval too narrow.
@@ -119,18 +119,17 @@ class Analysis:
         task, known = self.task, query_range(query, self.study)
         truncated = any(table.truncated for table in task.study.tables)
         if task.give or not truncated or not len(formulated.groups):
-            return False
+            return formulated
         lenient = self.formulation.build(replace(task, query=query, give=TOLERANCE))
         exact, wider = (
             solve(each, query, search.helper(), known, relaxation(each.program))
             for each in (formulated, lenient)
         )
         gain = exact.low.bound + exact.high.bound - wider.low.bound - wider.high.bound
-        return gain > 100 * TOLERANCE * (known[1] - known[0])
+        return lenient if gain > 100 * TOLERANCE * (known[1] - known[0]) else formulated
 
     def _solve(self, formulated: Formulated, query: Quantity, search: Search) -> Ends:
-        if self._needs_give(formulated, query, search):
-            formulated = self.formulation.build(replace(self.task, query=query, give=TOLERANCE))
+        formulated = self._steadied(formulated, query, search)
         known = query_range(query, self.study)
         if self.study.graph is not None and not (formulated.program.linear and formulated.exact):
             from pocbounds.inference.head_start import outer_interval

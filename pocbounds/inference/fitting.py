@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pocbounds.core.evidence import Evidence
-from pocbounds.core.statistics import chi_square_quantile
+from pocbounds.core.statistics import SIGNIFICANCE, chi_square_quantile
 from pocbounds.errors import InputError, SolverError
 from pocbounds.formulations.formulation import Formulation
 from pocbounds.formulations.task import Formulated, Task
@@ -20,7 +20,6 @@ from pocbounds.solvers.optimise import minimise
 from pocbounds.solvers.reductions import relaxation
 from pocbounds.solvers.search import Infeasible, Search
 
-LEVEL = 0.001
 # Counts of unknown size cannot be tested, so they may move only this far.
 _UNTESTED_MOVE = 0.05
 # A fit can absorb noise by shrinking a `given` group to nothing. This fraction of a unit in each
@@ -73,7 +72,7 @@ def _limit(cells: Cells) -> float:
     expected shortfall is about its quantile at a tail smaller by a factor of e.
     """
     order = np.split(np.arange(len(cells.tables)), np.flatnonzero(np.diff(cells.tables)) + 1)
-    tail = LEVEL / np.e if len(order) > 1 else LEVEL
+    tail = SIGNIFICANCE / np.e if len(order) > 1 else SIGNIFICANCE
     return sum(chi_square_quantile(tail, cells.only(each).freedom()) for each in order)
 
 
@@ -157,7 +156,7 @@ def best_fit(task: Task, formulation: Formulation, search: Search) -> Fit:
 
 def _refute_cell_by_cell(task: Task, formulation: Formulation, search: Search) -> None:
     """Raises `Infeasible` if no distribution lies within simultaneous limits on every cell."""
-    formulated = formulation.build(replace(task, cell_risk=LEVEL))
+    formulated = formulation.build(replace(task, cell_risk=SIGNIFICANCE))
     require_possible(formulated, search)
     minimise(formulated.program, [np.zeros(formulated.program.width)], search)
 

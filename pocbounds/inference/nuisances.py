@@ -41,8 +41,7 @@ def _with_fixed_roots(task: Task, mentioned: list[Variable]) -> Task:
     """An unconfounded root that reaches nothing asked about, such as an instrument, is given."""
     study, graph = task.study, task.study.graph
     assert graph is not None
-    roots = {name for name in graph.nodes if not graph.parents[name]}
-    roots = roots.difference(*graph.hidden_causes)
+    roots = set(graph.unconfounded_roots)
     for variable in mentioned:
         roots -= graph.ancestors([variable.name], dict(variable.do)) - dict(variable.do).keys()
     # A table that lacks a root averages over it, and then its distribution matters.

@@ -41,17 +41,11 @@ class Distribution:
         return self._written(latex=True)
 
 
-def unconfounded_roots(graph: CausalGraph) -> frozenset[str]:
-    """The nodes for which setting a level is the same as conditioning on it."""
-    roots = frozenset(name for name in graph.nodes if not graph.parents[name])
-    return roots.difference(*graph.hidden_causes)
-
-
 def identified(graph: CausalGraph, do: Iterable[str], names: Iterable[str]) -> Distribution | None:
     """P(names | do) from the joint distribution of the nodes, or None if that does not fix it."""
     do, names = tuple(do), tuple(names)
     causes = graph.ancestors(names, blocked=do)
-    if causes.intersection(do) <= unconfounded_roots(graph):
+    if causes.intersection(do) <= graph.unconfounded_roots:
         return Distribution(do, names, Factor(frozenset(names), causes.intersection(do)))
     causes -= set(do)
     ancestors = graph.ordered(graph.ancestors(names))

@@ -11,7 +11,6 @@ from pocbounds.core.study import Study
 from pocbounds.errors import TooLargeError
 from pocbounds.logic.cells import Mask, Settings, varying_axes
 from pocbounds.logic.formulas import ONE, ZERO, Formula, Happening, Known, Maximum, added
-from pocbounds.logic.identification import unconfounded_roots
 from pocbounds.logic.implication import relevant
 from pocbounds.logic.partition import Partition
 from pocbounds.logic.views import View, views
@@ -89,7 +88,7 @@ class SingleWorld:
             best, *fallbacks = self._from_instrument(view, instrument, target)
             spare += fallbacks
             # Setting a further treatment or unconfounded root can only raise a single implication.
-            harmless = unconfounded_roots(view.graph).union(treatments)
+            harmless = view.graph.unconfounded_roots.union(treatments)
             beaten = set(instrument) <= set(treatments) and any(
                 set(instrument) < set(other) <= harmless for _, other in found
             )

@@ -11,11 +11,11 @@ import numpy as np
 from pocbounds.core.evidence import Evidence
 from pocbounds.core.graph import CausalGraph
 from pocbounds.core.levels import Levels
+from pocbounds.core.statistics import SIGNIFICANCE, chernoff_limit
 from pocbounds.logic.expressions import Factor, factors
-from pocbounds.logic.identification import Distribution, unconfounded_roots
+from pocbounds.logic.identification import Distribution
 from pocbounds.logic.intervals import Array, Box, evaluated, require_size, share
 
-SIGNIFICANCE = 0.001
 TOLERANCE = 1e-6
 
 
@@ -48,7 +48,7 @@ class Sources:
     ) -> None:
         self.graph, self.levels, self.surprise = graph, levels, surprise
         self.tables = sorted(tables, key=lambda each: (each.table.sample, -each.box.low.sum()))
-        self._roots = unconfounded_roots(graph)
+        self._roots = graph.unconfounded_roots
         self._factors: dict[Factor, Box] = {}
         self._distributions: dict[Distribution, Box] = {}
 
@@ -143,7 +143,7 @@ class Sources:
             return seen
         if table.design_effect is None:
             return np.zeros_like(seen)
-        return _chernoff_limit(seen, whole / table.design_effect, self.surprise)
+        return chernoff_limit(seen, whole / table.design_effect, self.surprise)
 
 
 def _factors_of(distributions: Iterable[Distribution]) -> set[Factor]:
@@ -160,17 +160,3 @@ def _possible(masses: Array, axes: Sequence[int]) -> Array:
     for axis in axes:
         masses = _known(masses, [axis]) + masses.take([-1], axis)
     return masses
-
-
-def _chernoff_limit(seen: Array, units: Array, surprise: float) -> Array:
-    """The least probability p with units * KL(seen, p) <= surprise, by bisection."""
-    low, high = np.zeros_like(seen), seen
-    for _ in range(40):
-        middle = (low + high) / 2
-        divergence = sum(
-            p * np.log(np.where(p > 0, share(p, q, 1.0), 1.0))
-            for p, q in ((seen, middle), (1 - seen, 1 - middle))
-        )
-        plausible = units * divergence <= surprise
-        low, high = np.where(plausible, low, middle), np.where(plausible, middle, high)
-    return low

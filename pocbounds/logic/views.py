@@ -9,7 +9,7 @@ from itertools import chain, combinations
 from pocbounds.core.graph import CausalGraph
 from pocbounds.core.study import Study
 from pocbounds.logic.expressions import Factor
-from pocbounds.logic.identification import Distribution, identified, unconfounded_roots
+from pocbounds.logic.identification import Distribution, identified
 from pocbounds.logic.implication import relevant
 
 MAX_CANDIDATES = 8
@@ -42,7 +42,7 @@ class View:
         graph, named = self.graph, (*treatments, *outcomes)
         direct = graph.ancestors(outcomes, blocked=treatments) - set(treatments)
         usable = graph.ordered(graph.ancestors(named) - direct)
-        roots = unconfounded_roots(graph).intersection(usable)
+        roots = graph.unconfounded_roots.intersection(usable)
         # Later nodes are nearer the treatments, so they make stronger instruments.
         others = [name for name in usable if name not in roots][-MAX_CANDIDATES:]
         subsets = chain.from_iterable(combinations(others, k) for k in range(len(others) + 1))
@@ -58,7 +58,7 @@ class View:
 
 def views(study: Study, graph: CausalGraph, needed: Iterable[str] = ()) -> list[View]:
     """One for each table that has the `needed` nodes, unless another table has more."""
-    needed, nodes, roots = frozenset(needed), frozenset(graph.nodes), unconfounded_roots(graph)
+    needed, nodes, roots = frozenset(needed), frozenset(graph.nodes), graph.unconfounded_roots
     experiments = tuple(
         (frozenset(table.do), frozenset(table.columns))
         for table in study.tables

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pocbounds.answer import as_result, checked_number, new_search
+from pocbounds.answer import as_result, check_confidence, new_search
 from pocbounds.core.quantities import Quantity
 from pocbounds.errors import PocboundsError
 from pocbounds.formulations.formulation import Formulation
@@ -115,7 +115,7 @@ class Settings:
     def __post_init__(self) -> None:
         new_search(self.solver, self.time_limit, self.gap)
         if self.confidence is not None:
-            checked_number(self.confidence, "The confidence", 0, 1 - 1e-9, "between 0 and 1")
+            check_confidence(self.confidence)
 
     def attempt(self, analysis: Analysis, query: Quantity) -> Trial:
         search = new_search(self.solver, self.time_limit, self.gap)
