@@ -1,6 +1,7 @@
 """One step of a profile: a quadratic or second-order-cone program over a local model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import clarabel
@@ -17,6 +18,7 @@ _FAR = 50.0
 _TOLERANCE = 1e-8
 # The price of breaking a product's tangent plane, as a multiple of the largest cost.
 _PENALTY = 100.0
+_BROKEN = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +35,15 @@ class Step:
     """`held` marks the columns at a limit that binds. Prices are the objective's rates of change.
 
     It falls by `budget_price` for each further unit of deviance, and by `product_prices` for each
-    unit by which a product's column may exceed the product.
+    unit by which a product's column may exceed the product. `slack` is how far the move breaks the
+    products' tangent planes, in their own scales.
     """
 
     move: Floats
     held: Mask
     budget_price: float
     product_prices: Floats
+    slack: float
 
 
 def _settings(search: Search, careful: bool) -> Any:
@@ -83,11 +87,11 @@ class _Subproblem:
         rows: Matrix,
         sides: Floats,
         hessian: Matrix | None = None,
-    ) -> tuple[Floats, Mask, Floats, Floats] | None:
+    ) -> Step | None:
         """`sides - rows @ y` is in a second-order cone or, with a `hessian`, is not negative.
 
-        `prices` are for breaking each product's row. Gives the move, the columns that are held, and
-        the multipliers of `rows` and of the products.
+        `prices` are for breaking each product's row. The step's `budget_price` is the sum of
+        the multipliers of the first two `rows`.
         """
         limits, width = self.limits, self.width + 2 * self.products
         rooms = np.r_[limits.down, limits.up] / np.tile(limits.scales, 2)
@@ -118,7 +122,8 @@ class _Subproblem:
             binding = duals[first : first + len(near)] > solution.s[first : first + len(near)]
             held[near[binding] % self.width] = True
             product_prices = duals[self.planes] / self.norms[self.planes]
-            return move * limits.scales, held, duals[first + signed :], product_prices
+            price, slack = duals[first + signed :][:2].sum(), sum(solution.x[self.width :])
+            return Step(move * limits.scales, held, price, product_prices, slack)
         return None
 
 
@@ -136,7 +141,7 @@ def step_to_least_deviance(
         rows, sides = sparse_row(row / np.abs(row).max()), np.array([side / np.abs(row).max()])
     prices = np.full(problem.products, problem.highest_price)
     found = problem.solve(cost, prices, rows, sides, hessian)
-    return found and Step(found[0], found[1], 1.0, found[3])
+    return found and replace(found, budget_price=1.0)
 
 
 def step_to_least_cost(
@@ -151,7 +156,14 @@ def step_to_least_cost(
     rows = Matrix.stack((gradient, gradient, problem.whitened.scaled(-stretch)))
     sides = np.r_[left + 1, left - 1, stretch * problem.misses]
     prices = _PENALTY * np.abs(cost).max() / size * problem.norms[problem.planes]
-    found = problem.solve(
-        cost * limits.scales / size, prices.clip(max=problem.highest_price), rows, sides
+    solve = partial(problem.solve, cost * limits.scales / size, rows=rows, sides=sides)
+    found = solve(prices.clip(max=problem.highest_price))
+    # Within a rare group, a small break has a large effect, and can be worth its usual price.
+    if found and found.slack > _BROKEN:
+        firm = solve(np.full(problem.products, problem.highest_price))
+        found = firm if firm and firm.slack < found.slack / 2 else found
+    return found and replace(
+        found,
+        budget_price=size * found.budget_price / spare,
+        product_prices=size * found.product_prices,
     )
-    return found and Step(found[0], found[1], size * found[2][:2].sum() / spare, size * found[3])
