@@ -17,7 +17,8 @@ from pocbounds.solvers.convex.cone_steps import (
     step_to_least_deviance,
 )
 from pocbounds.solvers.convex.local_model import Deviance, LocalModel
-from pocbounds.solvers.matrix import Floats, Integers
+from pocbounds.solvers.convex.trust_region import TrustRegion
+from pocbounds.solvers.matrix import Floats, Integers, Mask
 from pocbounds.solvers.methods.search import Search, Unsolved
 from pocbounds.solvers.program import Program
 
@@ -25,7 +26,6 @@ _STEPS = 40
 _FAILURES = 5
 _UNSETTLED = "the likelihood could not be profiled"
 _SMALL_DEVIANCE = 0.05
-_FIRST_RADIUS = 0.25
 # A local model may err by this share of the reach. The error's first order is then taken off.
 _PRECISION = 0.025
 # A denominator that has shrunk by this factor is on its way to zero.
@@ -79,13 +79,15 @@ class Stop:
 class _Trial(NamedTuple):
     """Where a step ends. The local model's errors add `correction` to what it minimised.
 
-    `error` is their whole size. `radius` is the trust region's, or infinite if that is slack.
+    `error` is their whole size. `stopped` marks the columns that the trust region held back, and
+    `openness` is the region's.
     """
 
     stop: Stop
     correction: float
     error: float
-    radius: float
+    stopped: Mask
+    openness: float
 
 
 class _Verdict(NamedTuple):
@@ -114,18 +116,7 @@ class Profile:
     def model_at(self, point: Floats, centre: Floats) -> LocalModel:
         return LocalModel.of(self.program, self.deviance, self._positive, point, centre)
 
-    def _limits(self, model: LocalModel, radius: float) -> tuple[Limits, Floats]:
-        """A trust region holds the factors. Also gives their moves at a radius of one."""
-        program, point, scales = self.program, model.point, model.scales()
-        spans = np.full(program.width, np.inf)
-        spans[self._factors] = np.minimum(4 * scales, np.maximum(np.abs(point), 1))[self._factors]
-        down = np.minimum(point - program.lower, radius * spans)
-        up = np.minimum(program.upper - point, radius * spans)
-        for room, most in ((down, 0.75), (up, 3.0)):
-            room[self._positive] = np.minimum(room, most * point)[self._positive]
-        return Limits(scales, down, up), spans
-
-    def _trial(self, model: LocalModel, step: Step, scales: Floats, radius: float) -> _Trial:
+    def _trial(self, model: LocalModel, step: Step, scales: Floats, region: TrustRegion) -> _Trial:
         program = self.program
         point = np.clip(model.point + step.move, program.lower, program.upper)
         means = self.deviance.means.at(point)[0]
@@ -136,9 +127,9 @@ class Profile:
         error = np.abs(misses).sum() + abs(priced)
         rooms = np.minimum(np.minimum(point - program.lower, program.upper - point), 1.0)
         rooms[rooms < np.where(step.held, 1e-3, 1e-8) * scales] = 0.0
-        radius = radius if rooms[step.held].any() else np.inf
+        stopped = step.held & (rooms > 0)
         stop = Stop(point, means, float(terms.sum()), rooms, scales, price=step.budget_price)
-        return _Trial(stop, misses.sum() + priced, error, radius)
+        return _Trial(stop, misses.sum() + priced, error, stopped, region.openness(step.move, stopped))
 
     def _descend(
         self,
@@ -149,26 +140,23 @@ class Profile:
         judge: Callable[[_Trial], _Verdict],
     ) -> Stop:
         """The deviance is first expanded at the means `centre`, and nearer `anchor` on failure."""
-        radius, failures = _FIRST_RADIUS, 0
+        region, failures = TrustRegion(self.program.width, self._factors), 0
         for _ in range(_STEPS):
             self.search.proceed("finding the confidence interval", grace=0.0)
             model = self.model_at(point, centre)
-            limits, spans = self._limits(model, radius)
+            limits = region.limits(model)
             if (step := solve(model, limits)) is None:
                 if (failures := failures + 1) > _FAILURES:
                     break
-                centre, radius = (centre + anchor) / 2, min(4 * radius, 1.0)
+                centre = (centre + anchor) / 2
+                region.widen()
                 continue
-            trial = self._trial(model, step, limits.scales, radius)
+            trial = self._trial(model, step, limits.scales, region)
             final, unreliability = judge(trial)
             if final is not None:
                 return final
             point, centre = trial.stop.point, trial.stop.means
-            if unreliability > 0.5:
-                used = np.abs(step.move / spans.clip(1e-300)).max()
-                radius = np.clip(used, radius / 2, radius) / 2
-            elif unreliability < 0.25:
-                radius = min(2 * radius, 1.0)
+            region.adapt(step.move, trial.stopped, unreliability)
         raise Unsolved(_UNSETTLED)
 
     def fitted(self, point: Floats) -> Stop:
@@ -191,7 +179,7 @@ class Profile:
         def judge(trial: _Trial) -> _Verdict:
             nonlocal previous
             gain, previous = abs(previous - trial.stop.deviance), trial.stop.deviance
-            exact = self.convex and trial.radius == np.inf
+            exact = self.convex and not trial.stopped.any()
             settled = exact or min(gain, previous) < _SMALL_DEVIANCE
             final = settled and trial.error < 2 * _SMALL_DEVIANCE
             return _Verdict(trial.stop if final else None, trial.error / max(gain, 1e-9))
@@ -229,8 +217,8 @@ class Profile:
             at_floor = found - objective.floor <= 1e-3 * reach
             sloping = 2 * spare * price > 1e-2 * reach and not at_floor
             # A small gain says little where the trust region has kept it small.
-            small = _PRECISION * reach * min(trial.radius / _FIRST_RADIUS, 1.0) / 2
-            settled = (linear and trial.radius == np.inf) or at_floor or abs(gain) <= small
+            small = _PRECISION * reach * min(trial.openness, 1.0) / 2
+            settled = (linear and not trial.stopped.any()) or at_floor or abs(gain) <= small
             within = sloping or stop.deviance <= budget + 0.1 * spare
             spent = budget if sloping else stop.deviance  # The correction has allowed for the rest.
             value = objective.floor if at_floor else found
