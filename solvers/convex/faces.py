@@ -13,6 +13,7 @@ from pocbounds.solvers.convex.conic import by_column
 from pocbounds.solvers.convex.local_model import LocalModel, in_units, largest_in_rows
 from pocbounds.solvers.convex.profiles import Profile, Stop
 from pocbounds.solvers.matrix import Floats, Matrix
+from pocbounds.solvers.methods.search import Unsolved
 
 # With more means than this, the directions are random, and a large count is an estimate.
 _DIRECTIONS = 16
@@ -23,6 +24,8 @@ _TOUCHING = 0.01
 _EMPTY = 0.3
 # A mean is pushed only so far that its own least value stays this many pushes away.
 _CLEAR = 4.0
+# A room of this many scales resists nothing. A larger one would only cost the system its digits.
+_AMPLE = 100.0
 
 
 class Face(NamedTuple):
@@ -43,7 +46,7 @@ def _followed(
     model: LocalModel, weights: Floats, rooms: Floats, scales: Floats, pushes: Floats
 ) -> tuple[Floats, Floats]:
     """By least squares, how each push moves the means, and each column as a share of its room."""
-    free = np.flatnonzero(rooms)
+    free, rooms = np.flatnonzero(rooms), np.minimum(rooms, _AMPLE * scales)
     place = np.cumsum(rooms > 0) - 1
     means, equations = (
         in_units(each.where(rooms[each.columns] > 0), rooms).renumbered(place)
@@ -62,9 +65,12 @@ def _followed(
     right = np.zeros((size, pushes.shape[1]), order="F")
     right[: len(pushes)] = pushes
     # The system is quasi-definite, so it needs no pivoting, which would fill it in.
-    factors = scipy_module("sparse.linalg").splu(
-        system, diag_pivot_thresh=0.0, options={"SymmetricMode": True}
-    )
+    try:
+        factors = scipy_module("sparse.linalg").splu(
+            system, diag_pivot_thresh=0.0, options={"SymmetricMode": True}
+        )
+    except RuntimeError:
+        raise Unsolved("the constraints that bind could not be counted") from None
     solution = factors.solve(right)
     return pushes - _TOUCHING * solution[: len(pushes)], solution[rows.height :]
 

@@ -32,6 +32,8 @@ _PRECISION = 0.025
 _VANISHED = 1e-7
 # So is a positive column that is below this, unless it is growing.
 _RARE = 1e-5
+# A step that gains nothing, and multiplies the error by this, is taken back.
+_ASTRAY = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +95,8 @@ class _Trial(NamedTuple):
 class _Verdict(NamedTuple):
     """`unreliability` is a step's error over its gain."""
 
-    final: Stop | None
+    stop: Stop
+    final: bool = True
     unreliability: float = 0.0
 
 
@@ -133,30 +136,33 @@ class Profile:
 
     def _descend(
         self,
-        point: Floats,
-        centre: Floats,
+        last: Stop,
         anchor: Floats,
-        solve: Callable[[LocalModel, Limits], Step | None],
-        judge: Callable[[_Trial], _Verdict],
+        solve: Callable[[LocalModel, Limits, Stop], Step | None],
+        judge: Callable[[_Trial, Stop], _Verdict],
     ) -> Stop:
-        """The deviance is first expanded at the means `centre`, and nearer `anchor` on failure."""
-        region, failures = TrustRegion(self.program.width, self._factors), 0
+        """The deviance is expanded at the `last` means, and nearer `anchor` on failure."""
+        region, centre = TrustRegion(self.program.width, self._factors), last.means
+        failures, error = 0, np.inf
         for _ in range(_STEPS):
             self.search.proceed("finding the confidence interval", grace=0.0)
-            model = self.model_at(point, centre)
+            model = self.model_at(last.point, centre)
             limits = region.limits(model)
-            if (step := solve(model, limits)) is None:
+            if (step := solve(model, limits, last)) is None:
                 if (failures := failures + 1) > _FAILURES:
                     break
                 centre = (centre + anchor) / 2
                 region.widen()
                 continue
             trial = self._trial(model, step, limits.scales, region)
-            final, unreliability = judge(trial)
-            if final is not None:
-                return final
-            point, centre = trial.stop.point, trial.stop.means
+            stop, final, unreliability = judge(trial, last)
+            if final:
+                return stop
             region.adapt(step.move, trial.stopped, unreliability)
+            if not self.convex and unreliability > 1 and trial.error > _ASTRAY * error:
+                error *= _ASTRAY  # The step is tried again in the smaller region.
+            else:
+                last, centre, error = stop, stop.means, trial.error
         raise Unsolved(_UNSETTLED)
 
     def fitted(self, point: Floats) -> Stop:
@@ -174,20 +180,19 @@ class Profile:
         self, point: Floats, centre: Floats, limit: tuple[Floats, float] | None = None
     ) -> Stop:
         """The least deviance, from a point near it. `limit` is a further row and its upper side."""
-        previous = np.inf
 
-        def judge(trial: _Trial) -> _Verdict:
-            nonlocal previous
-            gain, previous = abs(previous - trial.stop.deviance), trial.stop.deviance
+        def judge(trial: _Trial, last: Stop) -> _Verdict:
+            gain = abs(last.deviance - trial.stop.deviance)
             exact = self.convex and not trial.stopped.any()
-            settled = exact or min(gain, previous) < _SMALL_DEVIANCE
+            settled = exact or min(gain, trial.stop.deviance) < _SMALL_DEVIANCE
             final = settled and trial.error < 2 * _SMALL_DEVIANCE
-            return _Verdict(trial.stop if final else None, trial.error / max(gain, 1e-9))
+            return _Verdict(trial.stop, final, trial.error / max(gain, 1e-9))
 
-        def solve(model: LocalModel, limits: Limits) -> Step | None:
+        def solve(model: LocalModel, limits: Limits, last: Stop) -> Step | None:
             return step_to_least_deviance(model, limits, self.search, limit)
 
-        return self._descend(point, centre, self.deviance.observed, solve, judge)
+        start = Stop(point, centre, np.inf, point, point)
+        return self._descend(start, self.deviance.observed, solve, judge)
 
     def lowest(self, objective: Objective, fit: Stop, spare: float, start: Stop) -> Stop:
         """The least value where the deviance is at most `spare` above the `fit`'s."""
@@ -195,11 +200,10 @@ class Profile:
         # A profile is nearly straight in the root of the deviance.
         stretch = min(np.sqrt(spare / max(used, 1e-9)), 1.0)
         centre = fit.means + stretch * (start.means - fit.means)
-        last, usual = replace(start, price=0.0), objective.divisor(start.point)
+        usual = objective.divisor(start.point)
         linear = self.convex and objective.denominator is None
 
-        def judge(trial: _Trial) -> _Verdict:
-            nonlocal last
+        def judge(trial: _Trial, last: Stop) -> _Verdict:
             stop, divisor = trial.stop, objective.divisor(trial.stop.point)
             if divisor <= _VANISHED * usual:
                 if objective.numerator @ stop.point < -1e-3 * usual:
@@ -222,12 +226,12 @@ class Profile:
             within = sloping or stop.deviance <= budget + 0.1 * spare
             spent = budget if sloping else stop.deviance  # The correction has allowed for the rest.
             value = objective.floor if at_floor else found
-            last = replace(stop, deviance=spent, value=value, price=price * sloping)
+            stop = replace(stop, deviance=spent, value=value, price=price * sloping)
             final = settled and within and error <= _PRECISION * reach
-            return _Verdict(last if final else None, error / gain if gain > 0 else np.inf)
+            return _Verdict(stop, final, error / gain if gain > 0 else np.inf)
 
-        def solve(model: LocalModel, limits: Limits) -> Step | None:
+        def solve(model: LocalModel, limits: Limits, last: Stop) -> Step | None:
             cost = objective.at_most(max(last.value, objective.floor))[0]
             return step_to_least_cost(model, limits, self.search, cost, budget, spare)
 
-        return self._descend(start.point, centre, fit.means, solve, judge)
+        return self._descend(replace(start, means=centre, price=0.0), fit.means, solve, judge)
