@@ -167,8 +167,10 @@ def _bounded(
 
         if needs_cross_fitting(analysis, query, search, options.learner):
             return cross_fitted_result(analysis, query, search, *settings)
-    ends = analysis.ends(query, search) if models is None else models.ends(analysis, query, search)
-    return tabulated_result(query, ends, analysis, search, options.confidence)
+    asked = analysis.simplified(query) if search.assist else query
+    ends = analysis.ends(asked, search) if models is None else models.ends(analysis, asked, search)
+    result = tabulated_result(asked, ends, analysis, search, options.confidence)
+    return replace(result, _quantity=query)
 
 
 @contextmanager

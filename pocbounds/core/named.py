@@ -148,6 +148,12 @@ class _Meanings:
         top = P(self._event(treated)) * P(self._no_event(control))
         return top / (P(self._no_event(treated)) * P(self._event(control)))
 
+    def exposure_odds_ratio(self) -> Quantity:
+        treated, control = map(self.treatment.equals, self.study.arms())
+        cases, controls = self._event(self.outcome), self._no_event(self.outcome)
+        top = P(treated, cases) * P(control, controls)
+        return top / (P(control, cases) * P(treated, controls))
+
     def paf(self) -> Quantity:
         return 1 - self._risk(self._in_arms(self.study.outcome)[1]) / self._risk(self.outcome)
 
@@ -173,3 +179,8 @@ TAKE_A_VARIABLE = ("LATE", "NDE", "NIE")
 
 def spelled_out(term: Named, study: Study) -> Quantity:
     return NAMED_QUERIES[term.name](_Meanings(term, study)).among(term.given)
+
+
+def exposure_odds_ratio(study: Study, given: Event) -> Quantity:
+    """The odds of treatment among those with the event, over its odds among the others."""
+    return _Meanings(Named("OR"), study).exposure_odds_ratio().among(given)

@@ -136,6 +136,15 @@ class Analysis:
             except Infeasible:
                 self.task = fit.task.with_tolerance(TOLERANCE)
 
+    def simplified(self, query: Quantity) -> Quantity:
+        """A query that equals this one under what is assumed, and is no harder to bound."""
+        if query.linear or self._changed is not None:
+            return query
+        from pocbounds.inference.bounds.case_control import without_prevalence
+
+        self.read_build(query)
+        return without_prevalence(self.stated, query)
+
     def task_for(self, query: Quantity) -> Task:
         task = replace(self.task, query=query)
         return with_observed_propensity(task) if task.fitted else task

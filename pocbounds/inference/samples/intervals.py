@@ -6,6 +6,8 @@ degrees of freedom are the constraints that bind. Where one binds and no other i
 Wilks's interval.
 """
 
+import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from statistics import NormalDist
@@ -14,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pocbounds.core.statistics import chi_square_quantile
-from pocbounds.errors import InputError, TimeLimitError
+from pocbounds.errors import InputError, PocboundsError, TimeLimitError
 from pocbounds.formulations.formulation import JunctionTree
-from pocbounds.formulations.policies import Likelihood
+from pocbounds.formulations.policies import Likelihood, WithinLimits
 from pocbounds.formulations.task import Formulated, Task
-from pocbounds.inference.bounds.ends import Ends, query_range
+from pocbounds.inference.bounds.ends import Ends, query_range, solve
 from pocbounds.inference.samples.deviance import SampledProgram
 from pocbounds.inference.samples.nuisances import with_observed_propensity
 from pocbounds.inference.samples.starts import any_start, carried_over, require_best_integers
@@ -29,7 +31,7 @@ from pocbounds.solvers.convex.local_model import with_slack_values, with_slacks
 from pocbounds.solvers.convex.profiles import Objective, Profile, Stop
 from pocbounds.solvers.matrix import Floats
 from pocbounds.solvers.methods.reductions import relaxation, with_integers_fixed
-from pocbounds.solvers.methods.search import End, Search, Unsolved
+from pocbounds.solvers.methods.search import End, Infeasible, Search, Unsolved
 from pocbounds.solvers.program import Program
 from pocbounds.solvers.tolerances import END_GAP
 
@@ -39,6 +41,8 @@ _NEAR = 2.0
 _HUGE = 1e3
 # A deviance that leaves the tables all but as they were fitted.
 _SLIGHT = 0.05
+# Where a profile fails, limits on every cell get this share of the risk, and these seconds and gap.
+_BOX_RISK, _BOX_SECONDS, _BOX_GAP = 0.1, 5.0, 1e-4
 
 
 class _Limit(NamedTuple):
@@ -122,10 +126,10 @@ class _Likelihood:
         width = np.nan_to_num(-self.ends.high.bound - self.ends.low.bound, posinf=0.0)
         return Objective(sign * top, bottom, sign * model.constant, floor, 1e-4 * width)
 
-    def _convex_limit(self, end: End, sign: float, floor: float) -> _Limit:
+    def _convex_limit(self, end: End, sign: float, floor: float, risk: float) -> _Limit:
         profile, fit = self._relaxed
         objective = self._objective(profile, sign, floor)
-        return _limit(profile, objective, replace(fit, value=end.bound), self.risk)
+        return _limit(profile, objective, replace(fit, value=end.bound), risk)
 
     def _local_limit(self, end: End, sign: float, floor: float) -> _Limit:
         """As far beyond the bound as the profile reaches beyond the value that was attained."""
@@ -143,16 +147,36 @@ class _Likelihood:
             require_best_integers(self.sampled.boxed(fit.means), start, cost, self.search)
         return _Limit(value - max(fit.value - end.bound, 0.0), reason)
 
+    @cached_property
+    def _boxed(self) -> Ends:
+        """The bounds where each cell lies within simultaneous limits."""
+        task, search = self.model.task, self.search
+        model = JunctionTree().build(task.with_samples(WithinLimits(_BOX_RISK * self.risk)))
+        deadline = min(search.deadline, time.monotonic() + _BOX_SECONDS)
+        search = replace(search, deadline=deadline, gap=_BOX_GAP)
+        return solve(model, task.query, search, query_range(task.query, task.study))
+
+    def _wider_limit(self, end: End, sign: float, floor: float) -> float:
+        """The better of the relaxation's profile and the box, which share this end's risk."""
+        limits, failures = [floor], (Unsolved, Infeasible, PocboundsError)
+        if not self.sampled.program.linear:
+            with suppress(*failures):
+                risk = (1 - 2 * _BOX_RISK) * self.risk
+                limits.append(self._convex_limit(end, sign, floor, risk).value)
+        if self.search.remaining > 0:
+            with suppress(*failures):
+                limits.append(self._boxed.pair[sign < 0].bound)
+        return max(limits)
+
     def limit(self, end: End, sign: float, floor: float) -> _Limit:
-        """Of `sign` times the query. It falls back on the relaxation, and then on the `floor`."""
-        convex, reason = self.sampled.program.linear, ""
-        for method in (self._local_limit, self._convex_limit)[convex:]:
-            try:
-                limit = method(end, sign, floor)
-                return _Limit(limit.value, reason or limit.reason)
-            except (Unsolved, TimeLimitError) as error:
-                reason = "time ran out" if self.search.remaining <= 0 else reason or str(error)
-        return _Limit(floor, reason)
+        """Of `sign` times the query."""
+        try:
+            if self.sampled.program.linear:
+                return self._convex_limit(end, sign, floor, self.risk)
+            return self._local_limit(end, sign, floor)
+        except (Unsolved, TimeLimitError) as error:
+            reason = "time ran out" if self.search.remaining <= 0 else str(error)
+        return _Limit(self._wider_limit(end, sign, floor), reason)
 
 
 def confidence_interval(
