@@ -42,7 +42,7 @@ _HUGE = 1e3
 # A deviance that leaves the tables all but as they were fitted.
 _SLIGHT = 0.05
 # Where a profile fails, limits on every cell get this share of the risk, and these seconds and gap.
-_BOX_RISK, _BOX_SECONDS, _BOX_GAP = 0.1, 5.0, 1e-4
+_BOX_RISK, _BOX_SECONDS, _BOX_GAP = 0.1, 3.0, 1e-4
 
 
 class _Limit(NamedTuple):

@@ -36,9 +36,15 @@ def _solved(program: Program, search: Search) -> Floats:
     return point
 
 
-def _completed(program: Program, search: Search) -> Floats:
-    """A point of a program whose rows leave its products little choice, by Newton's method."""
-    point = _solved(relaxation(program).with_integers(program.integers), search)
+def _completed(program: Program, positive: Integers, search: Search) -> Floats:
+    """A point of a program whose rows leave its products little choice, by Newton's method.
+
+    It starts where the `positive` columns are so: a zero factor would hide the other from it.
+    """
+    relaxed = relaxation(program).with_integers(program.integers)
+    if len(positive) and not program.linear:
+        relaxed = with_common_floor(relaxed, Matrix.picking(positive))
+    point = _solved(relaxed, search)[: program.width]
     program = with_integers_fixed(program, point)
     for _ in range(_NEWTON_STEPS):
         if np.abs(program.product_excess(point)).max(initial=0.0) <= PRODUCT_ERROR:
@@ -60,7 +66,7 @@ def carried_over(source: Formulated, point: Floats, target: Formulated, search: 
         # Groups and cells may be far smaller than the solver's tolerance.
         scaling = Scaling.of(program.with_rows(forms, values - room, values + room))
         with suppress(Unsolved):
-            return _completed(scaling.program, search) * scaling.columns
+            return _completed(scaling.program, target.positive, search) * scaling.columns
     raise Unsolved(_NO_START)
 
 
