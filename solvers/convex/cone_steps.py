@@ -18,7 +18,7 @@ _FAR = 50.0
 _TOLERANCE = 1e-8
 # The price of breaking a product's tangent plane, as a multiple of the largest cost.
 _PENALTY = 100.0
-_BROKEN = 1e-3
+_BROKEN, _FLAT = 1e-3, 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,8 @@ class _Subproblem:
         equations = in_units(model.equations, limits.scales)
         self.norms = np.maximum(largest_in_rows(equations), np.abs(model.residuals)).clip(1e-300)
         self.planes = np.arange(model.program.matrix.height, equations.height)
+        # The plane of a product of two zeros says nothing, and any price on it would be noise.
+        self.tilted = self.norms[self.planes] > _FLAT
         slack = self.width + np.arange(self.products)
         elastic = Matrix.picking(slack) - Matrix.picking(slack + self.products)
         self.equations = equations.scaled(1 / self.norms) + elastic.grouped(
@@ -122,7 +124,8 @@ class _Subproblem:
             binding = duals[first : first + len(near)] > solution.s[first : first + len(near)]
             held[near[binding] % self.width] = True
             product_prices = duals[self.planes] / self.norms[self.planes]
-            price, slack = duals[first + signed :][:2].sum(), sum(solution.x[self.width :])
+            price = duals[first + signed :][:2].sum()
+            slack = np.tile(self.tilted, 2) @ solution.x[self.width :]
             return Step(move * limits.scales, held, price, product_prices, slack)
         return None
 
@@ -160,7 +163,7 @@ def step_to_least_cost(
     found = solve(prices.clip(max=problem.highest_price))
     # Within a rare group, a small break has a large effect, and can be worth its usual price.
     if found and found.slack > _BROKEN:
-        firm = solve(np.full(problem.products, problem.highest_price))
+        firm = solve(np.where(problem.tilted, problem.highest_price, prices))
         found = firm if firm and firm.slack < found.slack / 2 else found
     return found and replace(
         found,

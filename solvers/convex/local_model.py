@@ -48,6 +48,9 @@ class Deviance(Protocol):
     def terms(self, means: Floats) -> tuple[Floats, Floats, Floats]:
         """Each term, its slope, and one over the standard error that its curvature implies."""
 
+    def trusted(self, centre: Floats) -> Floats:
+        """The least means for which the expansion at `centre` is of any use."""
+
     def clearance(self, means: Floats) -> Floats:
         """How many standard errors each mean is from the least that it can be."""
 
@@ -136,8 +139,11 @@ class LocalModel:
             program, positive, point, equations, residuals, jacobian, means - centre, *expansion
         )
 
+    def change(self, move: Floats) -> Floats:
+        return self.offsets + self.jacobian @ move
+
     def predicted_terms(self, move: Floats) -> Floats:
-        change = self.offsets + self.jacobian @ move
+        change = self.change(move)
         return self.terms + self.slopes * change + (self.precisions * change) ** 2
 
     def scales(self) -> Floats:

@@ -154,6 +154,10 @@ class Profile:
                 centre = (centre + anchor) / 2
                 region.widen()
                 continue
+            means, least = centre + model.change(step.move), self.deviance.trusted(centre)
+            if (means < least).any():
+                centre = np.maximum(means, least.clip(0))
+                continue
             trial = self._trial(model, step, limits.scales, region)
             stop, final, unreliability = judge(trial, last)
             if final:

@@ -11,9 +11,13 @@ from pocbounds.solvers.convex.local_model import Means
 from pocbounds.solvers.matrix import Floats, Matrix
 from pocbounds.solvers.program import Program
 
-# Added to each count and to its expectation. It moves no estimate, but gives an empty cell the
+# Added to a count and to an expectation above it. It moves no estimate, but gives an empty cell the
 # variance of one unit. Limits for a small count then come close to the exact ones.
 _PADDING = 1.0
+# Below the count, only this share of it is added, since a cell that was seen is not empty.
+_LEAST = 1e-3
+# An expansion says little where a mean below its count has fallen by this factor.
+_FALL = 4.0
 _BOX = 3.0
 
 
@@ -25,10 +29,17 @@ class CountDeviance:
     observed: Floats
 
     def terms(self, means: Floats) -> tuple[Floats, Floats, Floats]:
-        seen, expected = self.observed + _PADDING, means + _PADDING
-        excess = (means - self.observed) / seen
-        terms = 2 * seen * (excess - np.log1p(excess))
-        return terms, 2 * (means - self.observed) / expected, np.sqrt(seen) / expected
+        """The weight keeps the curvature the same on both sides of the count."""
+        counts, means = self.observed, means.clip(0)
+        padding = np.where(means < counts, _LEAST * counts, _PADDING)
+        seen, expected = counts + padding, means + padding
+        excess, weights = (means - counts) / seen, seen / (counts + _PADDING)
+        terms = 2 * weights * seen * (excess - np.log1p(excess))
+        return terms, 2 * weights * (means - counts) / expected, np.sqrt(weights * seen) / expected
+
+    def trusted(self, centre: Floats) -> Floats:
+        least = np.minimum(centre, self.observed) / _FALL - _LEAST * self.observed
+        return np.where(least > 0, least, -np.inf)
 
     def clearance(self, means: Floats) -> Floats:
         return np.sqrt(means)
