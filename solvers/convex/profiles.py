@@ -132,7 +132,9 @@ class Profile:
         rooms[rooms < np.where(step.held, 1e-3, 1e-8) * scales] = 0.0
         stopped = step.held & (rooms > 0)
         stop = Stop(point, means, float(terms.sum()), rooms, scales, price=step.budget_price)
-        return _Trial(stop, misses.sum() + priced, error, stopped, region.openness(step.move, stopped))
+        return _Trial(
+            stop, misses.sum() + priced, error, stopped, region.openness(step.move, stopped)
+        )
 
     def _descend(
         self,
@@ -210,7 +212,10 @@ class Profile:
         def judge(trial: _Trial, last: Stop) -> _Verdict:
             stop, divisor = trial.stop, objective.divisor(trial.stop.point)
             if divisor <= _VANISHED * usual:
-                if objective.numerator @ stop.point < -1e-3 * usual:
+                top = objective.numerator @ stop.point
+                if trial.error > _PRECISION * max(abs(top), 1e-3 * usual):
+                    return _Verdict(replace(stop, value=last.value, price=0.0), False, 1.0)
+                if top < -1e-3 * usual:
                     return _Verdict(replace(stop, value=objective.floor, price=0.0))
                 if last.point is start.point:
                     raise Unsolved(_UNSETTLED)
@@ -221,7 +226,8 @@ class Profile:
             noise = 1e-8 * np.abs(objective.numerator * stop.scales).max() / divisor
             if (stop.point < np.minimum(2 * last.point, _RARE))[self._positive].any():
                 noise = max(noise, objective.negligible / _PRECISION)
-            reach = max(2 * spare * price, fit.value - found, noise, 1e-300)
+            reach = min(max(2 * spare * price, fit.value - found), fit.value - objective.floor)
+            reach = max(reach, noise, 1e-300)
             at_floor = found - objective.floor <= 1e-3 * reach
             sloping = 2 * spare * price > 1e-2 * reach and not at_floor
             # A small gain says little where the trust region has kept it small.

@@ -1,5 +1,6 @@
 """Where a profile starts: the distribution that attains an end, in the likelihood's program."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -8,7 +9,7 @@ from pocbounds.core.events import Variable
 from pocbounds.formulations.task import Formulated
 from pocbounds.solvers.convex.local_model import Means
 from pocbounds.solvers.matrix import Floats, Integers, Matrix
-from pocbounds.solvers.methods.local_search import linearised
+from pocbounds.solvers.methods.local_search import linearised, local_minimum
 from pocbounds.solvers.methods.reductions import relaxation, with_common_floor, with_integers_fixed
 from pocbounds.solvers.methods.scaling import Scaling
 from pocbounds.solvers.methods.search import Search, Unsolved
@@ -16,6 +17,8 @@ from pocbounds.solvers.program import Program
 from pocbounds.solvers.tolerances import FEASIBILITY, PRODUCT_ERROR
 
 _NEWTON_STEPS = 6
+# Of the greatest floor that the relaxation allows.
+_CLEARLY = 0.25
 _NO_START = "the likelihood's profile found no start"
 
 
@@ -68,6 +71,18 @@ def carried_over(source: Formulated, point: Floats, target: Formulated, search: 
         with suppress(Unsolved):
             return _completed(scaling.program, target.positive, search) * scaling.columns
     raise Unsolved(_NO_START)
+
+
+def balanced(source: Formulated, points: Sequence[Floats], search: Search) -> Floats:
+    """A point of `source`, near the mean of some, whose positive columns are clearly so."""
+    positive = Matrix.picking(source.positive)
+    even = _solved(with_common_floor(relaxation(source.program), positive), search)
+    floored = source.program.with_rows(positive, even[-1] * _CLEARLY, np.inf)
+    start = np.mean([even[:-1], *points], axis=0)
+    point = local_minimum(floored.minimising(np.zeros(floored.width)), start, search).point
+    if point is None:
+        raise Unsolved(_NO_START)
+    return point
 
 
 def any_start(program: Program, means: Means, search: Search) -> Floats:
