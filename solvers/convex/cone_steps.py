@@ -18,7 +18,7 @@ _FAR = 50.0
 _TOLERANCE = 1e-8
 # The price of breaking a product's tangent plane, as a multiple of the largest cost.
 _PENALTY = 100.0
-_BROKEN, _FLAT = 1e-3, 1e-13
+_BROKEN, _FLAT = 1e-5, 1e-13
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,8 @@ _PRECISION = 0.025
 _VANISHED = 1e-7
 # So is a positive column that is below this, unless it is growing.
 _RARE = 1e-5
+# A reach below this share of the query's scale is lost in the conic solver's tolerance.
+_NOISE = 1e-6
 # A step that gains nothing, and multiplies the error by this, is taken back.
 _ASTRAY = 10.0
 
@@ -66,7 +68,8 @@ class Objective:
 class Stop:
     """A point of a profile. `rooms` are the columns' distances to their bounds, zero if one binds.
 
-    The value falls by `price` for each further unit of deviance: by nothing at the bottom.
+    The value falls by `price` for each further unit of deviance: by nothing at the bottom. It was
+    corrected for an `error` of the step that found it.
     """
 
     point: Floats
@@ -76,6 +79,7 @@ class Stop:
     scales: Floats
     value: float = np.nan
     price: float = 0.0
+    error: float = 0.0
 
 
 class _Trial(NamedTuple):
@@ -223,7 +227,7 @@ class Profile:
             found = objective(stop.point) + trial.correction / divisor
             gain = last.value - found
             price, error = stop.price / divisor, trial.error / divisor
-            noise = 1e-8 * np.abs(objective.numerator * stop.scales).max() / divisor
+            noise = _NOISE * np.abs(objective.numerator * stop.scales).max() / divisor
             if (stop.point < np.minimum(2 * last.point, _RARE))[self._positive].any():
                 noise = max(noise, objective.negligible / _PRECISION)
             reach = min(max(2 * spare * price, fit.value - found), fit.value - objective.floor)
@@ -232,11 +236,12 @@ class Profile:
             sloping = 2 * spare * price > 1e-2 * reach and not at_floor
             # A small gain says little where the trust region has kept it small.
             small = _PRECISION * reach * min(trial.openness, 1.0) / 2
-            settled = (linear and not trial.stopped.any()) or at_floor or abs(gain) <= small
+            steady = abs(gain) <= small and last.error <= 4 * _PRECISION * reach
+            settled = (linear and not trial.stopped.any()) or at_floor or steady
             within = sloping or stop.deviance <= budget + 0.1 * spare
             spent = budget if sloping else stop.deviance  # The correction has allowed for the rest.
             value = objective.floor if at_floor else found
-            stop = replace(stop, deviance=spent, value=value, price=price * sloping)
+            stop = replace(stop, deviance=spent, value=value, price=price * sloping, error=error)
             final = settled and within and error <= _PRECISION * reach
             return _Verdict(stop, final, error / gain if gain > 0 else np.inf)
 

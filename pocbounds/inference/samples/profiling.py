@@ -31,6 +31,8 @@ from pocbounds.solvers.program import Program
 _SLIGHT = 0.05
 # Another branch counts if it reaches this much further.
 _FURTHER = 0.05
+# Where a group is rarer than the first, a start moves this share of the way to a balanced one.
+_VANISHING, _NUDGE = 1e-4, 1e-3
 
 _Fitted = tuple[Profile, Stop]
 
@@ -96,6 +98,14 @@ class Profiles:
                 return balanced(source, [each for each in points if each is not None], self.search)
         return None
 
+    def _inside(self, fit: Stop) -> Stop:
+        """A start that has come back a little from a group that vanishes."""
+        groups = self.sampled.groups
+        if self._balanced is None or fit.point[groups].min(initial=1.0) > _VANISHING:
+            return fit
+        inner = self._local_fit(self._balanced)[1].point
+        return replace(fit, point=fit.point + _NUDGE * (inner - fit.point))
+
     def _other_starts(self, end: End) -> Iterator[Stop]:
         """An end is the best of several branches, and noise can swap them.
 
@@ -117,7 +127,7 @@ class Profiles:
         if self.ends.formulated.program.violation(end.point) > TOLERANCE:  # It is a relaxation's.
             near = profile.lowest(objective, fit, _SLIGHT, fit)
             fit = replace(fit, point=near.point, value=near.value + 2 * _SLIGHT * near.price)
-        first = profile.lowest(objective, fit, wilks, fit)
+        first = profile.lowest(objective, fit, wilks, self._inside(fit))
         limit = tested_limit(profile, objective, fit, first, risk)
         if limit.value > floor and len(program.integers):
             cost = objective.at_most(limit.value)[0][: program.width]
