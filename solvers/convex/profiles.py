@@ -224,10 +224,10 @@ class Profile:
                 if last.point is start.point:
                     raise Unsolved(_UNSETTLED)
                 return _Verdict(last)  # No ratio is below the last one.
-            found = objective(stop.point) + trial.correction / divisor
+            found = objective(stop.point) + float(trial.correction) / divisor
             gain = last.value - found
             price, error = stop.price / divisor, trial.error / divisor
-            noise = _NOISE * np.abs(objective.numerator * stop.scales).max() / divisor
+            noise = _NOISE * float(np.abs(objective.numerator * stop.scales).max()) / divisor
             if (stop.point < np.minimum(2 * last.point, _RARE))[self._positive].any():
                 noise = max(noise, objective.negligible / _PRECISION)
             reach = min(max(2 * spare * price, fit.value - found), fit.value - objective.floor)

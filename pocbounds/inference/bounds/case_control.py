@@ -4,7 +4,9 @@ It does not depend on how common the outcome is, and a global search would have 
 for every prevalence.
 """
 
-from pocbounds.core.events import And, Comparison, Event, Variable
+from collections.abc import Sequence
+
+from pocbounds.core.events import And, Comparison, Event
 from pocbounds.core.evidence import Evidence
 from pocbounds.core.levels import Level
 from pocbounds.core.named import exposure_odds_ratio, spelled_out
@@ -20,7 +22,7 @@ def _stratum(condition: Event) -> dict[str, Level] | None:
     """None unless the condition only gives some variables a level each."""
     stratum = {}
     for part in condition.parts if isinstance(condition, And) else (condition,):
-        if not isinstance(part, Comparison) or isinstance(part.right, Variable):
+        if not isinstance(part, Comparison) or not isinstance(part.right, Level):
             return None
         if part.operator != "=" or part.left.do or part.left.name in stratum:
             return None
@@ -28,7 +30,7 @@ def _stratum(condition: Event) -> dict[str, Level] | None:
     return stratum
 
 
-def _backdoor_set(task: Task) -> tuple[str, ...] | None:
+def _backdoor_set(task: Task) -> Sequence[str] | None:
     if task.study.graph is not None:
         return implied_roles(task.study).backdoor
     claimed = any(type(each) is Backdoor for each in task.constraints)

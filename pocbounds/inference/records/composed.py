@@ -13,7 +13,6 @@ from pocbounds.core.quantities import P, Product, Quantity, Ratio
 from pocbounds.core.ranges import Range, product_range, ratio_range, value_range
 from pocbounds.formulations.constraints.fractions import ImpossibleCondition
 from pocbounds.inference.records.estimator import EstimatedEnd, Estimator, total
-from pocbounds.inference.records.ratios import RatioEnd
 from pocbounds.solvers.methods.unbounded_ratios import odds
 
 # The share of its reach by which a part's end is moved, to see how much it counts.
@@ -56,9 +55,8 @@ def _as_one_ratio(estimator: Estimator, query: Quantity, sign: float) -> LowerEn
     choosers = estimator.choosers(list(weights))
 
     turn = sign * side
-    share = RatioEnd(
-        lambda level: estimator.score(choosers, turn * above - level * (above + below)),
-        *sorted((0.0, turn)),
+    share = estimator.ratio(
+        choosers, lambda level: turn * above - level * (above + below), *sorted((0.0, turn))
     )
     if share.vanishes:
         raise ImpossibleCondition.of(query)

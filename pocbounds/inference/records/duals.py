@@ -66,7 +66,8 @@ class Chooser:
         index: Integers,
         typical: int,
     ) -> None:
-        self.blocks, self.predictions = blocks, predictions
+        self.blocks, self.predictions, self.masses = blocks, predictions, masses
+        self._layout = kinds, index, typical
         keys = kinds.astype(np.uint64)
         for known in predictions.supported.T[~predictions.supported.all(axis=0)]:
             keys = keys * np.uint64(0x9E3779B97F4A7C15) + known + np.uint64(1)
@@ -80,6 +81,11 @@ class Chooser:
         self._supported, self._masses = predictions.supported[member], np.bincount(regions, masses)
         self._predicted, self._arms = _means(regions, masses, shares), _means(regions, masses, arms)
         self._usual_arms = _means(self.classes, masses, arms)
+
+    def predicting(self, shares: Floats) -> "Chooser":
+        return Chooser(
+            self.blocks, replace(self.predictions, shares=shares), self.masses, *self._layout
+        )
 
     @cached_property
     def _tables(self) -> Floats:

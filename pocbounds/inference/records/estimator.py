@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import add
 
 import numpy as np
@@ -13,12 +13,13 @@ from pocbounds.core.quantities import Quantity
 from pocbounds.formulations.constraints.fractions import ImpossibleCondition
 from pocbounds.inference.bounds.ends import query_range
 from pocbounds.inference.records.blocks import Blocks
-from pocbounds.inference.records.duals import Chooser
+from pocbounds.inference.records.duals import Choice, Chooser
 from pocbounds.inference.records.folds import Predictions
 from pocbounds.inference.records.kinds import Kinds
 from pocbounds.inference.records.pooling import Profiles
 from pocbounds.inference.records.ratios import RatioEnd
 from pocbounds.inference.records.scores import Score, Splits, scored
+from pocbounds.inference.records.ties import contested
 from pocbounds.inference.records.unit_program import UnitModel
 from pocbounds.solvers.matrix import Floats, Integers
 from pocbounds.solvers.methods.search import Search
@@ -120,28 +121,48 @@ class Estimator:
             for each in self.splits.folds
         ]
 
-    def score(self, choosers: Sequence[Chooser], weights: Floats) -> Score:
+    def _choice(self, weights: Floats, chooser: Chooser) -> Choice:
         limits = self.model.limits
         if limits is None:
-            return scored(self.splits, (each.lower_bound(weights) for each in choosers))
-        padded = np.r_[np.zeros(len(limits.events)), weights]
-        return scored(self.splits, (each.under_limits(padded, limits) for each in choosers))
+            return chooser.lower_bound(weights)
+        return chooser.under_limits(np.r_[np.zeros(len(limits.events)), weights], limits)
+
+    def score(self, choosers: Sequence[Chooser], weights: Floats) -> Score:
+        return scored(self.splits, (self._choice(weights, each) for each in choosers))
+
+    def _tests(self, choosers: Sequence[Chooser], weights: Floats) -> float:
+        """How many tests a confidence limit amounts to."""
+        return 1 + contested(choosers[0], partial(self._choice, weights))
+
+    def ratio(
+        self,
+        choosers: Sequence[Chooser],
+        cost: Callable[[float], Floats],
+        lowest: float,
+        highest: float,
+    ) -> RatioEnd:
+        """`cost(t)` weighs the events in N - t D."""
+        return RatioEnd(
+            lambda level: self.score(choosers, cost(level)),
+            lambda level: self._tests(choosers, cost(level)),
+            lowest,
+            highest,
+        )
 
     def _end(self, part: Conditioned, choosers: Sequence[Chooser], sign: float) -> EstimatedEnd:
         lowest, highest = part.span(sign)
         if part.given == CERTAIN or lowest == highest:
             score = self.score(choosers, part.cost(sign, 0.0))
+            tests = cache(partial(self._tests, choosers, part.cost(sign, 0.0)))
             estimate = min(max(score.estimate, lowest), highest)
             # An estimate past the range is drawn back to it, and its limit goes with it.
             return EstimatedEnd(
                 estimate,
                 score.error,
                 score,
-                lambda tail: min(score.estimate - score.limit(tail), estimate - lowest),
+                lambda tail: min(score.estimate - score.limit(tail / tests()), estimate - lowest),
             )
-        ratio = RatioEnd(
-            lambda level: self.score(choosers, part.cost(sign, level)), lowest, highest
-        )
+        ratio = self.ratio(choosers, partial(part.cost, sign), lowest, highest)
         if ratio.vanishes:
             raise ImpossibleCondition(part.given)
         return EstimatedEnd(

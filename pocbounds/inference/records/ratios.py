@@ -5,7 +5,7 @@ are valid too. A confidence limit is where their own limit crosses zero, as in F
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 
 from pocbounds.inference.records.scores import Score
@@ -15,10 +15,20 @@ _TINY = 1e-13
 
 
 class RatioEnd:
-    """`score(t)` estimates a lower bound on N - t D. The ratio lies from `lowest` to `highest`."""
+    """`score(t)` estimates a lower bound on N - t D. The ratio lies from `lowest` to `highest`.
 
-    def __init__(self, score: Callable[[float], Score], lowest: float, highest: float) -> None:
+    A limit near t amounts to `tests(t)` tests.
+    """
+
+    def __init__(
+        self,
+        score: Callable[[float], Score],
+        tests: Callable[[float], float],
+        lowest: float,
+        highest: float,
+    ) -> None:
         self._score, self.lowest, self.highest = score, lowest, highest
+        self._tests = cache(tests)
         self._known = {at: score(at) for at in (lowest, highest)}
         for _ in range(_REFINEMENTS):
             if not self._refine():
@@ -82,4 +92,5 @@ class RatioEnd:
         return self._known[value].estimate - guess.estimate > 0.05 * guess.error + _TINY
 
     def limit(self, tail: float) -> float:
+        tail /= self._tests(self.estimate)
         return min(self._crossing(partial(Score.limit, tail=tail)), self.estimate)

@@ -31,8 +31,8 @@ from pocbounds.solvers.program import Program
 _SLIGHT = 0.05
 # Another branch counts if it reaches this much further.
 _FURTHER = 0.05
-# Where a group is rarer than the first, a start moves this share of the way to a balanced one.
-_VANISHING, _NUDGE = 1e-4, 1e-3
+# Where a group is rarer than the first, a start moves some of the way to a balanced one.
+_VANISHING, _NUDGES = 1e-4, (1e-3, 0.1)
 
 _Fitted = tuple[Profile, Stop]
 
@@ -101,10 +101,11 @@ class Profiles:
     def _inside(self, fit: Stop) -> Stop:
         """A start that has come back a little from a group that vanishes."""
         groups = self.sampled.groups
-        if self._balanced is None or fit.point[groups].min(initial=1.0) > _VANISHING:
+        if self._balanced is None or fit.point[groups].min(initial=1.0) >= _VANISHING:
             return fit
         inner = self._local_fit(self._balanced)[1].point
-        return replace(fit, point=fit.point + _NUDGE * (inner - fit.point))
+        share = np.clip(_VANISHING / inner[groups].min(), *_NUDGES)
+        return replace(fit, point=fit.point + share * (inner - fit.point))
 
     def _other_starts(self, end: End) -> Iterator[Stop]:
         """An end is the best of several branches, and noise can swap them.
@@ -113,9 +114,9 @@ class Profiles:
         """
         other = self.ends.high if end is self.ends.low else self.ends.low
         for point in (self._balanced, other.point):
-            if point is not None and not np.array_equal(point, end.point):
+            if point is not None and (point != end.point).any():
                 with suppress(Unsolved):
-                    yield self._local_fit(point)[1]
+                    yield self._inside(self._local_fit(point)[1])
 
     def local_limit(self, end: End, sign: float, floor: float, risk: float) -> Limit:
         """As far beyond the bound as the profile reaches beyond the value that was attained."""
