@@ -36,6 +36,8 @@ _RARE = 1e-5
 _NOISE = 1e-6
 # A step that gains nothing, and multiplies the error by this, is taken back.
 _ASTRAY = 10.0
+# A product may be off by this share of its column's range.
+_BROKEN = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +142,12 @@ class Profile:
             stop, misses.sum() + priced, error, stopped, region.openness(step.move, stopped)
         )
 
+    def _keeps_products(self, stop: Stop) -> bool:
+        sizes = stop.scales[self.program.products[:, 0]]
+        return bool(
+            (np.abs(self.program.product_excess(stop.point)) <= _BROKEN * sizes + 1e-12).all()
+        )
+
     def _descend(
         self,
         last: Stop,
@@ -168,7 +176,10 @@ class Profile:
             stop, final, unreliability = judge(trial, last)
             if final:
                 return stop
-            region.adapt(step.move, trial.stopped, unreliability)
+            if step.slack > _BROKEN:  # The region is too small to mend the products.
+                region.widen()
+            else:
+                region.adapt(step.move, trial.stopped, unreliability)
             if not self.convex and unreliability > 1 and trial.error > _ASTRAY * error:
                 error *= _ASTRAY  # The step is tried again in the smaller region.
             else:
@@ -216,7 +227,7 @@ class Profile:
         def judge(trial: _Trial, last: Stop) -> _Verdict:
             stop, divisor = trial.stop, objective.divisor(trial.stop.point)
             if divisor <= _VANISHED * usual:
-                top = objective.numerator @ stop.point
+                top = float(objective.numerator @ stop.point)
                 if trial.error > _PRECISION * max(abs(top), 1e-3 * usual):
                     return _Verdict(replace(stop, value=last.value, price=0.0), False, 1.0)
                 if top < -1e-3 * usual:
@@ -230,8 +241,8 @@ class Profile:
             noise = _NOISE * float(np.abs(objective.numerator * stop.scales).max()) / divisor
             if (stop.point < np.minimum(2 * last.point, _RARE))[self._positive].any():
                 noise = max(noise, objective.negligible / _PRECISION)
-            reach = min(max(2 * spare * price, fit.value - found), fit.value - objective.floor)
-            reach = max(reach, noise, 1e-300)
+            drop = min(max(2 * spare * price, fit.value - found), fit.value - objective.floor)
+            reach = float(max(drop, noise, 1e-300))
             at_floor = found - objective.floor <= 1e-3 * reach
             sloping = 2 * spare * price > 1e-2 * reach and not at_floor
             # A small gain says little where the trust region has kept it small.
@@ -242,7 +253,9 @@ class Profile:
             spent = budget if sloping else stop.deviance  # The correction has allowed for the rest.
             value = objective.floor if at_floor else found
             stop = replace(stop, deviance=spent, value=value, price=price * sloping, error=error)
-            final = settled and within and error <= _PRECISION * reach
+            # At the bottom nothing has a price, so broken products would go unnoticed.
+            sound = sloping or self._keeps_products(stop)
+            final = settled and within and sound and error <= _PRECISION * reach
             return _Verdict(stop, final, error / gain if gain > 0 else np.inf)
 
         def solve(model: LocalModel, limits: Limits, last: Stop) -> Step | None:

@@ -118,6 +118,33 @@ class Profiles:
                 with suppress(Unsolved):
                     yield self._inside(self._local_fit(point)[1])
 
+    def _floored(self, profile: Profile, start: Stop) -> Profile:
+        """The profile, where groups stay large enough for its steps to be precise."""
+        if self._balanced is None:
+            return profile
+        groups, lower = np.unique(self.sampled.groups), profile.program.lower.copy()
+        inner = self._local_fit(self._balanced)[1].point
+        lower[groups] = np.minimum(_NUDGES[0] * inner, start.point)[groups]
+        return Profile(replace(profile.program, lower=lower), profile.deviance, groups, self.search)
+
+    def _rival_limits(
+        self, end: End, objective: Objective, fit: Stop, first: Stop, risk: float
+    ) -> Iterator[Limit]:
+        """From the other starts that reach further than the end's own has, which is to `first`."""
+        assert end.point is not None
+        wilks = chi_square_quantile(risk, 1)
+        for start in self._other_starts(end):
+            if objective.divisor(start.point) <= 0:
+                continue
+            with suppress(Unsolved):
+                profile = self._floored(self._local_fit(end.point)[0], start)
+                own = replace(start, deviance=fit.deviance, value=fit.value)
+                start = replace(start, value=objective(start.point))
+                rival = profile.lowest(objective, own, wilks, start)
+                if rival.value < first.value - _FURTHER * (fit.value - first.value):
+                    first = rival
+                    yield tested_limit(profile, objective, own, rival, risk)
+
     def local_limit(self, end: End, sign: float, floor: float, risk: float) -> Limit:
         """As far beyond the bound as the profile reaches beyond the value that was attained."""
         if end.point is None:
@@ -134,17 +161,5 @@ class Profiles:
             cost = objective.at_most(limit.value)[0][: program.width]
             require_best_integers(self.sampled.boxed(fit.means), start, cost, self.search)
         elif limit.value > floor:
-            for other in (
-                each for each in self._other_starts(end) if objective.divisor(each.point) > 0
-            ):
-                own = replace(other, deviance=fit.deviance, value=fit.value)
-                with suppress(Unsolved):
-                    rival = profile.lowest(
-                        objective, own, wilks, replace(other, value=objective(other.point))
-                    )
-                    if rival.value < first.value - _FURTHER * (fit.value - first.value):
-                        first, limit = (
-                            rival,
-                            min(limit, tested_limit(profile, objective, own, rival, risk)),
-                        )
+            limit = min([limit, *self._rival_limits(end, objective, fit, first, risk)])
         return limit._replace(value=limit.value - max(fit.value - end.bound, 0.0))
