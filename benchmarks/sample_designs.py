@@ -157,6 +157,13 @@ def hard_designs() -> Iterator[Design]:
         "ATE",
         no_defiers,
     )
+    unconfounded = pb.Diagram(backdoor=[])
+    yield Design("A rare outcome, RR", "XY", _binary([0.06, 0.12]), ["X"], query="RR")
+    # The lower end is reached as the cases vanish, and noise decides which end that is.
+    yield Design(
+        "A case-control study near no effect, any prevalence", "YX", _binary([0.3, 0.305]), [],
+        unconfounded, "ATE", given=["Y"],
+    )  # fmt: skip
 
 
 class PositivelyCorrelated(pb.ConstraintSet):
@@ -264,4 +271,12 @@ def smooth_designs() -> Iterator[Design]:
     yield Design(
         "A case-control study, PN", "YX", _binary([0.25, 0.5]), [], pb.Diagram(backdoor=[]), "PN",
         ("P(Y=1) >= 0.01", "P(Y=1) <= 0.05"), given=["Y"], units=1_000,
+    )  # fmt: skip
+    yield Design(
+        "A case-control study, OR", "YX", _binary([0.25, 0.5]), [], pb.Diagram(backdoor=[]), "OR",
+        given=["Y"], units=1_000,
+    )  # fmt: skip
+    yield Design(
+        "A cohort sampled by exposure, RR", "XY", _binary([0.2, 0.4]), [], pb.Diagram(backdoor=[]),
+        "RR", given=["X"], units=1_000,
     )  # fmt: skip

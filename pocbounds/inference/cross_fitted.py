@@ -134,11 +134,14 @@ def outward_result(
 
 
 def _outer_limits(low: Result, high: Result, confidence: float) -> Interval:
-    lower, upper = (
-        replace(each, confidence=confidence).confidence_interval for each in (low, high)
-    )
-    assert lower is not None and upper is not None
-    return Interval((lower[0], upper[1]))
+    return _joined(low._interval(confidence), high._interval(confidence))
+
+
+def _joined(first: Interval, second: Interval) -> Interval:
+    """The lower limit of the first and the upper limit of the second."""
+    assert first.ends is not None and second.ends is not None
+    notes = tuple(dict.fromkeys((*first.notes, *second.notes)))
+    return Interval((first.ends[0], second.ends[1]), notes)
 
 
 def _unused(
@@ -218,10 +221,9 @@ def _interval(
 ) -> Interval:
     low, high = chosen
     first = low.interval(1 - confidence)
-    second = first if low is high else high.interval(1 - confidence)
-    assert first.ends is not None and second.ends is not None
-    lower, upper = _within(span, first.ends[0], second.ends[1])
-    notes = tuple(dict.fromkeys((*first.notes, *second.notes)))
+    ends, notes = _joined(first, first if low is high else high.interval(1 - confidence))
+    assert ends is not None
+    lower, upper = _within(span, *ends)
     return Interval((min(lower, bounds[0]), max(upper, bounds[1])), notes)
 
 

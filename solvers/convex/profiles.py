@@ -87,13 +87,11 @@ class Stop:
 class _Trial(NamedTuple):
     """Where a step ends. The local model's errors add `correction` to what it minimised.
 
-    `error` is their whole size. `stopped` marks the columns that the trust region held back, and
-    `openness` is the region's.
+    `stopped` marks the columns that the trust region held back, and `openness` is the region's.
     """
 
     stop: Stop
     correction: float
-    error: float
     stopped: Mask
     openness: float
 
@@ -137,10 +135,10 @@ class Profile:
         rooms = np.minimum(np.minimum(point - program.lower, program.upper - point), 1.0)
         rooms[rooms < np.where(step.held, 1e-3, 1e-8) * scales] = 0.0
         stopped = step.held & (rooms > 0)
-        stop = Stop(point, means, float(terms.sum()), rooms, scales, price=step.budget_price)
-        return _Trial(
-            stop, misses.sum() + priced, error, stopped, region.openness(step.move, stopped)
+        stop = Stop(
+            point, means, float(terms.sum()), rooms, scales, price=step.budget_price, error=error
         )
+        return _Trial(stop, misses.sum() + priced, stopped, region.openness(step.move, stopped))
 
     def _keeps_products(self, stop: Stop) -> bool:
         sizes = stop.scales[self.program.products[:, 0]]
@@ -180,10 +178,10 @@ class Profile:
                 region.widen()
             else:
                 region.adapt(step.move, trial.stopped, unreliability)
-            if not self.convex and unreliability > 1 and trial.error > _ASTRAY * error:
+            if not self.convex and unreliability > 1 and stop.error > _ASTRAY * error:
                 error *= _ASTRAY  # The step is tried again in the smaller region.
             else:
-                last, centre, error = stop, stop.means, trial.error
+                last, centre, error = stop, stop.means, stop.error
         raise Unsolved(_UNSETTLED)
 
     def fitted(self, point: Floats) -> Stop:
@@ -206,8 +204,8 @@ class Profile:
             gain = abs(last.deviance - trial.stop.deviance)
             exact = self.convex and not trial.stopped.any()
             settled = exact or min(gain, trial.stop.deviance) < _SMALL_DEVIANCE
-            final = settled and trial.error < 2 * _SMALL_DEVIANCE
-            return _Verdict(trial.stop, final, trial.error / max(gain, 1e-9))
+            final = settled and trial.stop.error < 2 * _SMALL_DEVIANCE
+            return _Verdict(trial.stop, final, trial.stop.error / max(gain, 1e-9))
 
         def solve(model: LocalModel, limits: Limits, last: Stop) -> Step | None:
             return step_to_least_deviance(model, limits, self.search, limit)
@@ -228,8 +226,8 @@ class Profile:
             stop, divisor = trial.stop, objective.divisor(trial.stop.point)
             if divisor <= _VANISHED * usual:
                 top = float(objective.numerator @ stop.point)
-                if trial.error > _PRECISION * max(abs(top), 1e-3 * usual):
-                    return _Verdict(replace(stop, value=last.value, price=0.0), False, 1.0)
+                if trial.stop.error > _PRECISION * max(abs(top), 1e-3 * usual):
+                    return _Verdict(replace(last, point=stop.point, means=stop.means), False, 1.0)
                 if top < -1e-3 * usual:
                     return _Verdict(replace(stop, value=objective.floor, price=0.0))
                 if last.point is start.point:
@@ -237,11 +235,13 @@ class Profile:
                 return _Verdict(last)  # No ratio is below the last one.
             found = objective(stop.point) + float(trial.correction) / divisor
             gain = last.value - found
-            price, error = stop.price / divisor, trial.error / divisor
+            price, error = stop.price / divisor, trial.stop.error / divisor
             noise = _NOISE * float(np.abs(objective.numerator * stop.scales).max()) / divisor
             if (stop.point < np.minimum(2 * last.point, _RARE))[self._positive].any():
                 noise = max(noise, objective.negligible / _PRECISION)
-            drop = min(max(2 * spare * price, fit.value - found), fit.value - objective.floor)
+            # The price foretells the reach, unless broken products have inflated it.
+            foretold = min(2 * spare * price, max(abs(fit.value), 1.0))
+            drop = min(max(foretold, fit.value - found), fit.value - objective.floor)
             reach = float(max(drop, noise, 1e-300))
             at_floor = found - objective.floor <= 1e-3 * reach
             sloping = 2 * spare * price > 1e-2 * reach and not at_floor
@@ -262,4 +262,6 @@ class Profile:
             cost = objective.at_most(max(last.value, objective.floor))[0]
             return step_to_least_cost(model, limits, self.search, cost, budget, spare)
 
-        return self._descend(replace(start, means=centre, price=0.0), fit.means, solve, judge)
+        return self._descend(
+            replace(start, means=centre, price=0.0, error=0.0), fit.means, solve, judge
+        )

@@ -13,6 +13,8 @@ from benchmarks.sample_designs import adjusted, hard_designs, smooth_designs
 from pocbounds import simulate
 from pocbounds.core.evidence import overlapping
 from pocbounds.core.statistics import binomial_limits, chi_square_quantile
+from pocbounds.inference.samples.profiling import Profiles
+from pocbounds.solvers.methods.search import Unsolved
 
 
 def test_the_chi_square_quantile_is_exact():
@@ -113,6 +115,7 @@ def test_a_small_count_gets_limits_between_the_mid_p_and_a_little_past_the_exact
     assert stats.binom.cdf(events, units, upper / units) < 0.05
     assert upper < 1.15 * units * stats.beta.isf(0.025, events + 1, units - events)
     assert events == 0 or stats.binom.sf(events - 1, units, lower / units) < 0.03
+    assert events < 2 or stats.binom.sf(events - 1, units, lower / units) > 0.01
 
 
 @pytest.mark.parametrize("diagram", [{"backdoor": []}, {"graph": "X -> Y"}])
@@ -121,6 +124,101 @@ def test_a_case_control_study_of_a_rare_disease_gets_woolfs_interval(diagram):
     result = problem(study, assumptions=["P(Y=1) <= 0.0001"], **diagram).bound("RR")
     woolf = 3 * np.exp(np.array([-1.96, 1.96]) * np.sqrt(1 / 750 + 1 / 250 + 2 / 500))
     assert result.confidence_interval == pytest.approx(woolf, rel=0.005)
+
+
+SPELLINGS = pytest.mark.parametrize("diagram", [{"backdoor": []}, {"graph": "X -> Y"}])
+
+
+def woolf(counts):
+    a, b, c, d = counts
+    return a * d / (b * c) * np.exp(np.array([-1.96, 1.96]) * np.sqrt(sum(1 / n for n in counts)))
+
+
+@SPELLINGS
+def test_a_case_control_odds_ratio_needs_no_prevalence(diagram):
+    counts = [750, 250, 500, 500]
+    result = problem(table("YX", counts, given=["Y"]), **diagram).bound("OR")
+    assert pair(result) == near(3, 3, within=1e-4) and result.sharp and "Y[X=1]" in result.formula
+    assert result.confidence_interval == pytest.approx(woolf(counts), rel=0.005)
+
+
+def test_a_matched_study_gives_the_odds_ratio_of_each_stratum():
+    counts = [300, 100, 200, 200, 150, 250, 180, 220]
+    matched = problem(table("ZYX", counts, given=["Z", "Y"]), backdoor=["Z"])
+    result = matched.bound("OR | Z=1")
+    assert pair(result) == near(*[150 * 220 / (250 * 180)] * 2, within=1e-4)
+    assert result.confidence_interval == pytest.approx(woolf(counts[4:]), rel=0.005)
+
+
+@pytest.mark.parametrize("diagram", [{}, {"graph": "X -> Y; X <-> Y"}])
+def test_a_confounded_odds_ratio_is_not_the_exposures(diagram):
+    study = table("YX", [750, 250, 500, 500], given=["Y"])
+    result = problem(study, assumptions=["P(Y=1) = 0.2"], **diagram).bound("OR")
+    assert result.lower < 0.5 and result.upper > 10
+
+
+def test_an_odds_ratio_across_strata_is_not_the_exposures():
+    """Each stratum's odds ratio is one, and the exposure's in all of them together is 2.25."""
+    study = table("YZX", [640, 160, 40, 160, 160, 40, 160, 640], given=["Y"])
+    result = problem(study, assumptions=["P(Y=1) = 0.5"], backdoor=["Z"]).bound("OR")
+    assert pair(result) == near(1, 1, within=1e-3)
+
+
+@SPELLINGS
+@pytest.mark.parametrize("assumptions", [[], ["P(X=1) = 0.001"]])
+def test_a_cohort_sampled_by_exposure_gets_walds_interval(diagram, assumptions):
+    cohort = table("XY", [600, 400, 800, 200], given=["X"])
+    interval, notes = (
+        problem(cohort, assumptions=assumptions, **diagram).bound("ATE").interval_or_reason()
+    )
+    reach = 1.96 * np.sqrt((0.24 + 0.16) / 1000)
+    assert interval == near(-0.2 - reach, -0.2 + reach, within=1e-3) and not notes
+
+
+@SPELLINGS
+@pytest.mark.parametrize("exposed", [85, 90, 100])
+def test_an_end_at_a_vanishing_group_hides_no_effect_of_the_other_sign(diagram, exposed):
+    """RR runs from the odds ratio, for a rare outcome, to one, for a common one."""
+    counts = [900, 100, 1000 - exposed, exposed]
+    result = problem(table("YX", counts, given=["Y"]), **diagram).bound("RR")
+    assert result.confidence_interval == pytest.approx(woolf(counts), rel=0.015)
+
+
+@SPELLINGS
+@pytest.mark.parametrize("kind", ["do", "given"])
+def test_an_attributable_fraction_allows_for_everyone_being_exposed(diagram, kind):
+    result = problem(table("XY", [900, 100, 910, 90], **{kind: ["X"]}), **diagram).bound("PAF")
+    katz = 0.9 * np.exp(1.96 * np.sqrt(1 / 100 + 1 / 90 - 2 / 1000))
+    assert result.upper == pytest.approx(0, abs=1e-4)
+    assert result.confidence_interval[1] == pytest.approx(1 - 1 / katz, abs=0.003)
+
+
+@pytest.mark.parametrize("query", ["RR", "OR"])
+@pytest.mark.parametrize("events", [1, 2, 3, 5])
+def test_a_few_control_events_give_a_ratio_a_finite_limit_near_the_exact_one(query, events):
+    counts = [1000 - events, events, 985, 15]
+    result = problem(table("XY", counts, do=["X"]), backdoor=[]).bound(query)
+    (_, upper), notes = result.interval_or_reason()
+    exact = stats.contingency.odds_ratio(np.reshape(counts, (2, 2))).confidence_interval().high
+    assert 0.9 * exact < upper < (1.6 if events > 1 else 7) * exact and not notes
+
+
+def test_a_control_risk_that_may_be_zero_leaves_an_odds_ratio_without_a_limit():
+    result = problem(table("XY", [999, 0, 985, 15], do=["X"]), backdoor=[]).bound("OR")
+    assert result.confidence_interval[1] == np.inf
+
+
+def test_where_no_profile_settles_limits_on_each_cell_take_over(monkeypatch):
+    def fail(*_):
+        raise Unsolved("it failed")
+
+    monkeypatch.setattr(Profiles, "local_limit", fail)
+    study = table("YX", [7500, 2500, 5000, 5000], given=["Y"])
+    result = problem(study, assumptions=["P(Y=1) = 0.001"], backdoor=[]).bound("RR")
+    (lower, upper), notes = result.interval_or_reason()
+    least, most = woolf([7500, 2500, 5000, 5000])
+    assert 2.5 < lower < least and most < upper < 3.6
+    assert sum("it failed" in note for note in notes) == 2
 
 
 def test_necessity_from_a_trial_gets_katzs_interval():
@@ -212,6 +310,17 @@ def test_a_useless_covariate_gives_no_false_certainty():
         result = problem(pb.Table(records, records=True, do=["X"]), non_descendants=["Z"]).bound()
         assert result.lower < 0.07 and result.upper > 0.43 and not result.sharp
         assert result.confidence_interval[0] == 0 and result.confidence_interval[1] >= 0.5
+
+
+@pytest.mark.parametrize(("treated", "tail"), [(0.5, 0.0125), (0.3, 0.025)])
+def test_a_cross_fitted_limit_is_two_tests_where_two_noisy_bounds_tie(treated, tail):
+    """PNS is at most the lesser of the treated's risk and one less the controls'."""
+    arms = [[round(400 * share) for share in (1 - risk, risk)] * 50 for risk in (0.5, treated)]
+    trial = problem(table("XZY", arms[0] + arms[1], [2, 50, 2], do=["X"]), non_descendants=["Z"])
+    result = trial.bound("PNS", learner="linear")
+    error = np.sqrt(treated * (1 - treated) / 20_000)
+    reach = (result.confidence_interval[1] - result.upper) / error
+    assert reach == pytest.approx(stats.norm.isf(tail), abs=0.1)
 
 
 def test_a_table_given_twice_does_not_narrow_the_interval():

@@ -102,10 +102,9 @@ class _Attempt:
         return cross_fitted_result(*self._on_bands(False), search, confidence, learner, seed)
 
     def _interval(self, bounds: Pair, search: Search, seed: int, confidence: float) -> Interval:
-        lower, upper = (
-            self._cross_fitted(search, confidence, "auto", seed).confidence_interval or bounds
-        )
-        return Interval((min(lower, bounds[0]), max(upper, bounds[1])))
+        ends, notes = self._cross_fitted(search, confidence, "auto", seed)._interval(confidence)
+        assert ends is not None
+        return Interval((min(ends[0], bounds[0]), max(ends[1], bounds[1])), notes)
 
     def result(self, search: Search, confidence: float | None, learner: Any, seed: int) -> Result:
         study = self.analysis.study

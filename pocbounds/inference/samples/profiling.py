@@ -26,6 +26,7 @@ from pocbounds.solvers.matrix import Floats
 from pocbounds.solvers.methods.reductions import relaxation, with_integers_fixed
 from pocbounds.solvers.methods.search import End, Search, Unsolved
 from pocbounds.solvers.program import Program
+from pocbounds.solvers.tolerances import END_GAP
 
 # A deviance that leaves the tables all but as they were fitted.
 _SLIGHT = 0.05
@@ -156,6 +157,11 @@ class Profiles:
             near = profile.lowest(objective, fit, _SLIGHT, fit)
             fit = replace(fit, point=near.point, value=near.value + 2 * _SLIGHT * near.price)
         first = profile.lowest(objective, fit, wilks, self._inside(fit))
+        doubt = (
+            10 * objective.negligible + END_GAP * max(abs(fit.value), 1) + wilks * first.price / 2
+        )
+        if first.value > fit.value + doubt:
+            raise Unsolved("the profile lost the distribution that attains that end")
         limit = tested_limit(profile, objective, fit, first, risk)
         if limit.value > floor and len(program.integers):
             cost = objective.at_most(limit.value)[0][: program.width]
