@@ -237,7 +237,7 @@ class Profile:
             gain = last.value - found
             price, error = stop.price / divisor, trial.stop.error / divisor
             noise = _NOISE * float(np.abs(objective.numerator * stop.scales).max()) / divisor
-            if (stop.point < np.minimum(2 * last.point, _RARE))[self._positive].any():
+            if vanishing := (stop.point < np.minimum(2 * last.point, _RARE))[self._positive].any():
                 noise = max(noise, objective.negligible / _PRECISION)
             # The price foretells the reach, unless broken products have inflated it.
             foretold = min(2 * spare * price, max(abs(fit.value), 1.0))
@@ -256,6 +256,8 @@ class Profile:
             # At the bottom nothing has a price, so broken products would go unnoticed.
             sound = sloping or self._keeps_products(stop)
             final = settled and within and sound and error <= _PRECISION * reach
+            if final and vanishing:  # The further steps' gains would add up to less than this one.
+                stop = replace(stop, value=max(value - max(gain, 0.0) - error, objective.floor))
             return _Verdict(stop, final, error / gain if gain > 0 else np.inf)
 
         def solve(model: LocalModel, limits: Limits, last: Stop) -> Step | None:
