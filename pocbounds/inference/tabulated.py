@@ -29,7 +29,7 @@ _SAMPLED = (
     f"{_EXACT} Samples enter at their compatible frequencies of greatest likelihood. Each "
     "confidence limit profiles the likelihood, with the critical value of the refined conditional "
     "chi-square test (Cox and Shi 2023) and a heuristic allowance for small counts. Where the "
-    "program is nonconvex, the profile is a local one, from the distribution that attains the end."
+    "program is nonconvex, the profile is the furthest of a few local ones."
 )
 
 
