@@ -142,6 +142,13 @@ def test_a_case_control_odds_ratio_needs_no_prevalence(diagram):
     assert result.confidence_interval == pytest.approx(woolf(counts), rel=0.005)
 
 
+def test_vaccine_effectiveness_is_one_less_the_odds_ratio():
+    counts = [500, 500, 750, 250]
+    result = problem(table("YX", counts, given=["Y"]), backdoor=[]).bound("1 - OR")
+    assert pair(result) == near(2 / 3, 2 / 3, within=1e-4) and result.sharp
+    assert result.confidence_interval == near(*(1 - woolf(counts))[::-1], within=0.002)
+
+
 def test_a_matched_study_gives_the_odds_ratio_of_each_stratum():
     counts = [300, 100, 200, 200, 150, 250, 180, 220]
     matched = problem(table("ZYX", counts, given=["Z", "Y"]), backdoor=["Z"])

@@ -10,7 +10,7 @@ from pocbounds.core.events import And, Comparison, Event
 from pocbounds.core.evidence import Evidence
 from pocbounds.core.levels import Level
 from pocbounds.core.named import exposure_odds_ratio, spelled_out
-from pocbounds.core.quantities import Named, Quantity
+from pocbounds.core.quantities import Named, Product, Quantity, Ratio
 from pocbounds.core.study import Study
 from pocbounds.errors import InputError
 from pocbounds.formulations.roles import Backdoor
@@ -63,20 +63,30 @@ def _has_every_margin(table: Evidence, stratum: dict[str, Level], study: Study) 
     return min(cases, controls, *map(seen, arms)) > 0
 
 
-def without_prevalence(task: Task, query: Quantity) -> Quantity:
-    """The same query in a simpler form, if it is `OR` within one stratum of a back-door set."""
-    study = task.study
-    tables = [table for table in study.tables if study.outcome in table.given]
-    if query.linear or not tables:
-        return query
-    condition = next(query.measures()).given
+def _exposure_odds(task: Task, ratio: Quantity) -> Quantity | None:
+    """None unless the ratio is `OR` within one stratum of a back-door set."""
+    study, condition = task.study, next(ratio.measures()).given
     stratum, backdoor = _stratum(condition), _backdoor_set(task)
     if stratum is None or backdoor is None or stratum.keys() != set(backdoor):
-        return query
+        return None
     try:
-        same = query == spelled_out(Named("OR", given=condition), study)
-    except InputError:  # The problem names no arms or event, so the query is not `OR`.
-        return query
-    if same and any(_has_every_margin(table, stratum, study) for table in tables):
+        same = ratio == spelled_out(Named("OR", given=condition), study)
+    except InputError:  # The problem names no arms or event, so the ratio is not `OR`.
+        return None
+    if same and any(_has_every_margin(table, stratum, study) for table in study.tables):
         return exposure_odds_ratio(study, condition)
-    return query
+    return None
+
+
+def without_prevalence(task: Task, query: Quantity) -> Quantity:
+    """The same query, with the exposure's odds ratio wherever that is the treatment's."""
+    if not any(task.study.outcome in table.given for table in task.study.tables):
+        return query
+    terms = []
+    for weight, term in query.terms:
+        if isinstance(term, Ratio) and (odds := _exposure_odds(task, Quantity(((1.0, term),)))):
+            ((_, term),) = odds.terms
+        elif isinstance(term, Product | Ratio):
+            term = type(term)(*(without_prevalence(task, each) for each in (term.left, term.right)))
+        terms.append((weight, term))
+    return Quantity(tuple(terms), query.constant)
