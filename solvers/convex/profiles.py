@@ -226,7 +226,7 @@ class Profile:
             stop, divisor = trial.stop, objective.divisor(trial.stop.point)
             if divisor <= _VANISHED * usual:
                 top = float(objective.numerator @ stop.point)
-                if trial.stop.error > _PRECISION * max(abs(top), 1e-3 * usual):
+                if stop.error > _PRECISION * max(abs(top), 1e-3 * usual):
                     return _Verdict(replace(last, point=stop.point, means=stop.means), False, 1.0)
                 if top < -1e-3 * usual:
                     return _Verdict(replace(stop, value=objective.floor, price=0.0))
@@ -235,7 +235,7 @@ class Profile:
                 return _Verdict(last)  # No ratio is below the last one.
             found = objective(stop.point) + float(trial.correction) / divisor
             gain = last.value - found
-            price, error = stop.price / divisor, trial.stop.error / divisor
+            price, error = stop.price / divisor, stop.error / divisor
             noise = _NOISE * float(np.abs(objective.numerator * stop.scales).max()) / divisor
             if vanishing := (stop.point < np.minimum(2 * last.point, _RARE))[self._positive].any():
                 noise = max(noise, objective.negligible / _PRECISION)

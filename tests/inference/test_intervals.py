@@ -118,20 +118,19 @@ def test_a_small_count_gets_limits_between_the_mid_p_and_a_little_past_the_exact
     assert events < 2 or stats.binom.sf(events - 1, units, lower / units) > 0.01
 
 
-@pytest.mark.parametrize("diagram", [{"backdoor": []}, {"graph": "X -> Y"}])
-def test_a_case_control_study_of_a_rare_disease_gets_woolfs_interval(diagram):
-    study = table("YX", [750, 250, 500, 500], given=["Y"])
-    result = problem(study, assumptions=["P(Y=1) <= 0.0001"], **diagram).bound("RR")
-    woolf = 3 * np.exp(np.array([-1.96, 1.96]) * np.sqrt(1 / 750 + 1 / 250 + 2 / 500))
-    assert result.confidence_interval == pytest.approx(woolf, rel=0.005)
-
-
 SPELLINGS = pytest.mark.parametrize("diagram", [{"backdoor": []}, {"graph": "X -> Y"}])
 
 
 def woolf(counts):
     a, b, c, d = counts
     return a * d / (b * c) * np.exp(np.array([-1.96, 1.96]) * np.sqrt(sum(1 / n for n in counts)))
+
+
+@SPELLINGS
+def test_a_case_control_study_of_a_rare_disease_gets_woolfs_interval(diagram):
+    study = table("YX", [750, 250, 500, 500], given=["Y"])
+    result = problem(study, assumptions=["P(Y=1) <= 0.0001"], **diagram).bound("RR")
+    assert result.confidence_interval == pytest.approx(woolf([750, 250, 500, 500]), rel=0.005)
 
 
 @SPELLINGS

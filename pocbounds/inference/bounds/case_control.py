@@ -66,14 +66,16 @@ def _has_every_margin(table: Evidence, stratum: dict[str, Level], study: Study) 
 def _exposure_odds(task: Task, ratio: Quantity) -> Quantity | None:
     """None unless the ratio is `OR` within one stratum of a back-door set."""
     study, condition = task.study, next(ratio.measures()).given
-    stratum, backdoor = _stratum(condition), _backdoor_set(task)
-    if stratum is None or backdoor is None or stratum.keys() != set(backdoor):
-        return None
     try:
         same = ratio == spelled_out(Named("OR", given=condition), study)
     except InputError:  # The problem names no arms or event, so the ratio is not `OR`.
         return None
-    if same and any(_has_every_margin(table, stratum, study) for table in study.tables):
+    if not same:
+        return None
+    stratum, backdoor = _stratum(condition), _backdoor_set(task)
+    if stratum is None or backdoor is None or stratum.keys() != set(backdoor):
+        return None
+    if any(_has_every_margin(table, stratum, study) for table in study.tables):
         return exposure_odds_ratio(study, condition)
     return None
 

@@ -102,7 +102,7 @@ class Profiles:
     def _inside(self, fit: Stop) -> Stop:
         """A start that has come back a little from a group that vanishes."""
         groups = self.sampled.groups
-        if self._balanced is None or fit.point[groups].min(initial=1.0) >= _VANISHING:
+        if fit.point[groups].min(initial=1.0) >= _VANISHING or self._balanced is None:
             return fit
         inner = self._local_fit(self._balanced)[1].point
         share = np.clip(_VANISHING / inner[groups].min(), *_NUDGES)
@@ -129,22 +129,21 @@ class Profiles:
         return Profile(replace(profile.program, lower=lower), profile.deviance, groups, self.search)
 
     def _rival_limits(
-        self, end: End, objective: Objective, fit: Stop, first: Stop, risk: float
+        self, end: End, profile: Profile, objective: Objective, fit: Stop, first: Stop, risk: float
     ) -> Iterator[Limit]:
         """From the other starts that reach further than the end's own has, which is to `first`."""
-        assert end.point is not None
         wilks = chi_square_quantile(risk, 1)
         for start in self._other_starts(end):
             if objective.divisor(start.point) <= 0:
                 continue
             with suppress(Unsolved):
-                profile = self._floored(self._local_fit(end.point)[0], start)
+                floored = self._floored(profile, start)
                 own = replace(start, deviance=fit.deviance, value=fit.value)
                 start = replace(start, value=objective(start.point))
-                rival = profile.lowest(objective, own, wilks, start)
+                rival = floored.lowest(objective, own, wilks, start)
                 if rival.value < first.value - _FURTHER * (fit.value - first.value):
                     first = rival
-                    yield tested_limit(profile, objective, own, rival, risk)
+                    yield tested_limit(floored, objective, own, rival, risk)
 
     def local_limit(self, end: End, sign: float, floor: float, risk: float) -> Limit:
         """As far beyond the bound as the profile reaches beyond the value that was attained."""
@@ -167,5 +166,5 @@ class Profiles:
             cost = objective.at_most(limit.value)[0][: program.width]
             require_best_integers(self.sampled.boxed(fit.means), start, cost, self.search)
         elif limit.value > floor:
-            limit = min([limit, *self._rival_limits(end, objective, fit, first, risk)])
+            limit = min([limit, *self._rival_limits(end, profile, objective, fit, first, risk)])
         return limit._replace(value=limit.value - max(fit.value - end.bound, 0.0))
